@@ -1,0 +1,60 @@
+"""The mixing kernel on one core, beside NumPy and the memory's bandwidth."""
+
+import numpy as np
+
+import sns_fast
+from benchmarks.common import race, real_library, show
+
+EXAMPLES = 8192
+BATCH = 512
+
+
+def slice_sums(library, recipes, out):
+    """What a careful NumPy user would write."""
+    current, offsets, lengths = library.current, library.offset.tolist(), library.length.tolist()
+    window = out.shape[1]
+    for row, signatures, starts in zip(
+        out, recipes.signature.tolist(), recipes.start.tolist(), strict=True
+    ):
+        row[:] = 0
+        for signature, start in zip(signatures, starts, strict=True):
+            if signature >= 0:
+                begin, end = max(start, 0), min(start + lengths[signature], window)
+                first = offsets[signature] + begin - start
+                row[begin:end] += current[first : first + end - begin]
+    return out
+
+
+def main():
+    dataset = sns_fast.plan(real_library(), preset="paper", examples=EXAMPLES)
+    library, renderer, recipes = dataset.library, dataset.renderer, dataset["train"].recipes()
+    batches = [recipes[first : first + BATCH] for first in range(0, EXAMPLES, BATCH)]
+    out = np.empty((BATCH, renderer.window), np.float32)
+    assert np.array_equal(slice_sums(library, batches[0], out), renderer.current(batches[0]))
+    source, target = np.ones((2, 2**26), np.float32)
+    times = race(
+        {
+            "Numba kernel": lambda: [renderer.current(batch, out) for batch in batches],
+            "NumPy slice sums": lambda: [slice_sums(library, batch, out) for batch in batches],
+            "copy": lambda: np.copyto(target, source),
+        },
+        rounds=9,
+    )
+    ends = np.minimum(recipes.start + library.length[recipes.signature], renderer.window)
+    read = (ends - np.maximum(recipes.start, 0))[recipes.signature >= 0].sum()
+    moved = 4 * (read + EXAMPLES * renderer.window)
+    bandwidth = 2 * source.nbytes / times.pop("copy")
+    show(
+        f"Mixing on one core (a plain copy reads and writes {bandwidth / 1e9:.0f} GB/s)",
+        ["Path", "Examples/s", "Against NumPy", "GB/s read and written", "Of the copy's"],
+        [
+            [
+                name,
+                f"{EXAMPLES / time:,.0f}",
+                f"{times['NumPy slice sums'] / time:.1f}",
+                f"{moved / time / 1e9:.0f}",
+                f"{moved / time / bandwidth:.0%}",
+            ]
+            for name, time in times.items()
+        ],
+    )

@@ -1,0 +1,82 @@
+"""What all commands share: options, errors and progress."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from sns_fast.errors import SnsError
+from sns_fast.progress import Progress
+
+
+class Commands(click.Group):
+    """A group that turns a user's mistake into one line and exit status 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SnsError as error:
+            raise click.ClickException(str(error)) from None
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+config_option = click.option("--config", metavar="FILE", help="Settings in TOML.")
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace a different sns-fast store at the output path."
+)
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=1), metavar="N", help="Threads. By default, all cores."
+)
+
+
+def report(result: Any, as_json: bool, show: Callable[[Any], None]) -> None:
+    """Print a result to standard output, for a program or for a person."""
+    if as_json:
+        from pydantic_core import to_jsonable_python
+
+        click.echo(json.dumps(to_jsonable_python(result), indent=2))
+    else:
+        show(result)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on standard error or, in a log, a line for each tenth."""
+    if not sys.stderr.isatty():
+        yield _log_lines()
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeRemainingColumn(elapsed_when_finished=True),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True)) as bars:
+        tasks: dict[str, progress.TaskID] = {}
+
+        def update(stage: str, done: int, total: int) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total or None)
+
+        yield update
+
+
+def _log_lines() -> Progress:
+    tenths: dict[str, int] = {}
+
+    def update(stage: str, done: int, total: int) -> None:
+        if total and 10 * done // total > tenths.get(stage, 0):
+            tenths[stage] = 10 * done // total
+            click.echo(f"{stage}: {done:,} of {total:,}", err=True)
+
+    return update

@@ -1,0 +1,133 @@
+"""The `sns-fast` command. The library loads only once a command runs."""
+
+from typing import Any
+
+import click
+
+import sns_fast
+from sns_cli import reports
+from sns_cli.common import (
+    Commands,
+    config_option,
+    json_option,
+    overwrite_option,
+    progress_bars,
+    report,
+    workers_option,
+)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="sns-fast")
+def main() -> None:
+    """Turn recordings of single appliances into labelled mixtures for load monitoring."""
+
+
+@main.command()
+@click.argument("out")
+@click.option(
+    "--source",
+    "sources",
+    multiple=True,
+    metavar="PATH",
+    help="PLAID, WHITED, COOLL, a folder with a manifest.csv, or a library. Repeatable. "
+    "By default, simulated recordings.",
+)
+@click.option(
+    "--preset",
+    type=click.Choice(["default", "paper"]),
+    help="default: 10,000 examples of 1 to 10 loads. paper: the COLD paper's plan.",
+)
+@config_option
+@click.option(
+    "--examples",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="N independent training examples, and N/10 each for validation and test.",
+)
+@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="By default, 0.")
+@click.option(
+    "--split-by",
+    type=click.Choice(["device", "recording"]),
+    help="What stays within one split. By default the device; in the paper preset, the recording.",
+)
+@click.option(
+    "--recipes-only", is_flag=True, default=None, help="Store no waveforms; readers render them."
+)
+@workers_option
+@click.option("--dry-run", is_flag=True, help="Give the counts and the size; write nothing.")
+@overwrite_option
+@json_option
+def generate(as_json: bool, **options: Any) -> None:
+    """Write a data set of mixtures to the Zarr store OUT.
+
+    The same command again resumes an unfinished store.
+    """
+    with progress_bars() as progress:
+        summary = sns_fast.generate(**options, progress=progress)
+    report(summary, as_json, reports.show_summary)
+
+
+@main.command()
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="LIBRARY", help="The Zarr store to write.")
+@config_option
+@workers_option
+@overwrite_option
+@json_option
+def normalize(as_json: bool, **options: Any) -> None:
+    """Turn recordings into a library of signatures, itself a source."""
+    with progress_bars() as progress:
+        sns_fast.normalize(**options, progress=progress)
+    report(sns_fast.info(options["out"]), as_json, reports.show_summary)
+
+
+@main.command()
+@click.argument("store")
+@click.option("--recordings", is_flag=True, help="List each dropped or marked recording too.")
+@json_option
+def info(store: str, recordings: bool, as_json: bool) -> None:
+    """Describe a store, and what became of its recordings."""
+    summary = sns_fast.info(store)
+    report(summary, as_json, reports.show_summary)
+    if recordings and not as_json:
+        reports.show_recordings(summary)
+
+
+@main.command()
+@click.argument("store")
+@click.option("--repair", is_flag=True, help="Write damaged shards again.")
+@workers_option
+@json_option
+def verify(as_json: bool, **options: Any) -> None:
+    """Check every shard, and every example against its recipe."""
+    with progress_bars() as progress:
+        result = sns_fast.verify(**options, progress=progress)
+    report(result, as_json, reports.show_verification)
+    if not result.ok:
+        raise SystemExit(1)
+
+
+@main.command()
+@click.argument("store")
+@click.option("--split", default="train", show_default=True, help="The example's split.")
+@click.option("--example", default=0, metavar="N", show_default=True, help="The example's index.")
+@click.option(
+    "--label", metavar="NAME", help="Draw this label's signatures and V-I curves instead."
+)
+@click.option("--out", metavar="FILE", help="PNG, SVG or PDF. By default, a PNG named after STORE.")
+def plot(store: str, out: str | None, **options: Any) -> None:
+    """Draw a mixture with its spectrogram and loads, or signatures."""
+    out = out or reports.picture_name(store, **options)
+    sns_fast.plot(store, out, **options)
+    click.echo(out)
+
+
+@main.command()
+@click.argument("name", type=click.Choice(["plaid"], case_sensitive=False))
+@click.option("--out", metavar="FOLDER", help="By default, the data set's name.")
+@click.option("--mirror", metavar="URL", help="A folder that holds the same files, to use instead.")
+def download(**options: Any) -> None:
+    """Fetch published recordings into a folder, which is then a source."""
+    with progress_bars() as progress:
+        click.echo(sns_fast.download(**options, progress=progress))

@@ -1,0 +1,117 @@
+"""Results as text for a person."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+import sns_fast
+
+_LISTED_PROBLEMS = 50
+
+
+def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. A column whose name ends in `>` is aligned right; no cell is markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in columns:
+        justify = "right" if name.endswith(">") else "left"
+        table.add_column(name.rstrip(">"), justify=justify, overflow="fold")  # type: ignore[arg-type]
+    for row in rows:
+        table.add_row(*(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row))
+    console = Console(markup=False, emoji=False, highlight=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table, end="\n")
+    click.echo()
+
+
+def show_summary(summary: sns_fast.Summary) -> None:
+    show_table(
+        ["label", "kept>", "devices>", *(f"{name}>" for name in summary.splits), "dropped"],
+        (
+            [name, label.kept, label.devices, *label.signatures.values(), _counts(label.dropped)]
+            for name, label in summary.by_label.items()
+        ),
+    )
+    if summary.splits:
+        show_table(
+            ["split", "examples>", "signatures>", "labels>", "loads"],
+            (
+                [name, split.examples, split.signatures, split.labels, _ranges(split.loads)]
+                for name, split in summary.splits.items()
+            ),
+        )
+    for note in summary.notes:
+        click.echo(note)
+    total = summary.kept + sum(summary.dropped.values())
+    names = ", ".join(source.name for source in summary.sources)
+    click.echo(f"Kept {summary.kept:,} of {total:,} recordings from {names}.")
+
+    contents = (
+        f"{summary.examples:,} examples" if summary.splits else f"{summary.kept:,} signatures"
+    )
+    size = _size(summary.bytes)
+    if summary.raw_bytes > summary.bytes:
+        size += f" ({summary.bytes / summary.raw_bytes:.0%} of raw float32)"
+    if summary.dry_run:
+        click.echo(f"Dry run: {summary.store} would hold {contents} in about {size}.")
+    else:
+        took = "" if summary.seconds is None else f", in {summary.seconds:,.1f} s"
+        click.echo(f"{summary.store}: {contents}, {len(summary.labels)} labels, {size}{took}.")
+
+
+def show_recordings(summary: sns_fast.Summary) -> None:
+    click.echo()
+    show_table(
+        ["recording", "label", "outcome"],
+        (
+            [
+                f"{o.source}/{o.file}",
+                o.label,
+                f"{o.reason}: {o.detail}" if o.reason else f"kept: {', '.join(o.marks)}",
+            ]
+            for o in summary.noted_recordings
+        ),
+    )
+
+
+def show_verification(result: sns_fast.Verification) -> None:
+    for prefix, problems in (("repaired ", result.repaired), ("", result.problems)):
+        for problem in problems[:_LISTED_PROBLEMS]:
+            click.echo(f"{prefix}{result.store}/{problem.file}: {problem.cause}")
+        if len(problems) > _LISTED_PROBLEMS:
+            click.echo(f"... and {len(problems) - _LISTED_PROBLEMS:,} more; --json lists all")
+    if result.ok:
+        sums = f", and all {result.examples:,} examples follow their recipes" * bool(
+            result.examples
+        )
+        click.echo(f"{result.store}: all {result.shards:,} shards are intact{sums}.")
+    else:
+        click.echo(f"{result.store}: {len(result.problems):,} damaged file(s).")
+
+
+def picture_name(store: str, split: str, example: int, label: str | None) -> str:
+    subject = f"{split}-{example}" if label is None else label
+    return re.sub(r"[^\w-]+", "_", f"{Path(store).resolve().stem}-{subject}") + ".png"
+
+
+def _counts(counts: dict[Any, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def _ranges(values: list[int]) -> str:
+    unbroken = len(values) > 2 and values[-1] - values[0] == len(values) - 1
+    return f"{values[0]} to {values[-1]}" if unbroken else ", ".join(map(str, values))
+
+
+def _size(size: int) -> str:
+    from rich.filesize import decimal
+
+    return decimal(size)

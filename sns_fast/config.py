@@ -1,0 +1,233 @@
+"""Every setting of a run: a preset, overridden by a TOML file, overridden by options."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from sns_fast.errors import ConfigError, suggest
+from sns_fast.units import Array, Cycles, PathName, Samples, Seconds
+
+SPLITS = ("train", "validation", "test")
+MAX_LOADS = 64
+MAX_WINDOW_SAMPLES = 2**24
+
+Preset: TypeAlias = Literal["default", "paper"]
+SplitBy: TypeAlias = Literal["device", "recording"]
+ConfigLike: TypeAlias = PathName | Mapping[str, Any] | None
+Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
+LoadCount: TypeAlias = Annotated[int, Field(ge=1, le=MAX_LOADS)]
+
+_PRESETS: dict[str, dict[str, Any]] = {
+    "default": {"mix": {"examples": 10_000}},
+    "paper": {"normalize": {"max_duration": 5.0}, "split": {"by": "recording"}},
+}
+
+
+class Section(BaseModel):
+    """A table of the config file, in which an unknown key is an error."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, Mapping) else ():
+            if key in cls.model_fields:
+                continue
+            for name, field in Config.model_fields.items():
+                if key in getattr(field.annotation, "model_fields", ()):
+                    raise ValueError(f"the key {key!r} belongs under [{name}]")
+            raise ValueError(f"unknown key {key!r}: {suggest(str(key), cls.model_fields)}")
+        return values
+
+
+class Normalization(Section):
+    """The six steps that turn a recording into a signature."""
+
+    max_thd: PositiveFloat = 0.1
+    on_threshold: NonNegativeFloat = 0.1
+    on_threshold_by_source: dict[str, NonNegativeFloat] = {"whited": 0.0}
+    min_duration: NonNegativeFloat = 1.0
+    max_duration: PositiveFloat | None = None
+    frequency: PositiveFloat = 50.0
+    rate: PositiveFloat = 4000.0
+    voltage: PositiveFloat = 311.0
+    mains_range: tuple[PositiveFloat, PositiveFloat] = (80.0, 480.0)
+
+    @property
+    def cycle(self) -> Samples:
+        """The samples in one mains cycle."""
+        return round(self.rate / self.frequency)
+
+    def cycles(self, duration: Seconds) -> Cycles:
+        """The fewest whole cycles that last `duration`."""
+        return math.ceil(duration * self.frequency - 1e-9)
+
+    def reference_voltage(self, cycles: Cycles) -> Array:
+        """The voltage that every signature is aligned to: float32 volts, starting on a peak."""
+        cycle = self.voltage * np.cos(2 * np.pi * np.arange(self.cycle) / self.cycle)
+        return np.tile(cycle.astype(np.float32), cycles)
+
+    @field_validator("on_threshold_by_source")
+    @classmethod
+    def _keep_small_whited_loads(cls, thresholds: dict[str, float]) -> dict[str, float]:
+        return {"whited": 0.0} | {name.casefold(): value for name, value in thresholds.items()}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not math.isclose(self.cycle * self.frequency, self.rate) or not 8 <= self.cycle <= 4096:
+            raise ValueError(
+                f"rate / frequency must be a whole number from 8 to 4096, not "
+                f"{self.rate:g} / {self.frequency:g}"
+            )
+        if self.max_duration is not None and self.max_duration < self.min_duration:
+            raise ValueError("max_duration is below min_duration")
+        return self
+
+
+class Simulation(Section):
+    """The simulated recordings that serve when no source is given."""
+
+    seed: Seed = 0
+    devices: Annotated[int, Field(ge=1, le=1000)] = 10
+    recordings: Annotated[int, Field(ge=1, le=100)] = 2
+
+
+class Splitting(Section):
+    """How each label's signatures are shared among train, validation and test."""
+
+    by: SplitBy = "device"
+    fractions: tuple[PositiveFloat, NonNegativeFloat, NonNegativeFloat] = (0.6, 0.1, 0.3)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not math.isclose(sum(self.fractions), 1, abs_tol=0.011):
+            raise ValueError(f"fractions must add up to 1, not {sum(self.fractions):g}")
+        return self
+
+
+class Mixing(Section):
+    """Which mixtures are made."""
+
+    examples: Annotated[int, Field(ge=1, le=10**12)] | None = None
+    window: PositiveFloat = 5.0
+    min_on: PositiveFloat = 1.0
+    loads: dict[LoadCount, NonNegativeFloat] | None = None
+    labels: Annotated[list[str], Field(min_length=1)] | None = None
+    label_weights: dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] = {}
+
+    @field_validator("loads", mode="before")
+    @classmethod
+    def _weigh_a_list_equally(cls, loads: Any) -> Any:
+        if isinstance(loads, int):
+            return {loads: 1.0}
+        return {str(w): 1.0 for w in loads} if isinstance(loads, list | tuple | range) else loads
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.loads is not None:
+            weights = set(self.loads.values()) - {0}
+            if not weights:
+                raise ValueError("loads must give some w a weight above 0")
+            if self.examples is None and len(weights) > 1:
+                raise ValueError(
+                    "the paper's limits fix the examples of each w: list the loads without "
+                    "weights, or set the number of examples"
+                )
+        return self
+
+
+class Storage(Section):
+    """What is written, and in what pieces."""
+
+    recipes_only: bool = False
+    shard_examples: Annotated[int, Field(ge=1, le=2**16)] | None = None
+
+
+class Config(Section):
+    """All the settings, as `docs/generating.md` lists them."""
+
+    preset: Preset = "default"
+    seed: Seed = 0
+    synonyms: dict[str, str] = {}
+    simulator: Simulation = Simulation()
+    normalize: Normalization = Normalization()
+    split: Splitting = Splitting()
+    mix: Mixing = Mixing()
+    store: Storage = Storage()
+
+    @property
+    def window(self) -> Samples:
+        """The samples in one example."""
+        return self.normalize.cycles(self.mix.window) * self.normalize.cycle
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not math.isclose(self.window, self.mix.window * self.normalize.rate):
+            raise ValueError(
+                f"mix.window must be whole mains cycles: try {self.window / self.normalize.rate:g}"
+            )
+        if self.window > MAX_WINDOW_SAMPLES:
+            raise ValueError(f"mix.window is past the limit of {MAX_WINDOW_SAMPLES:,} samples")
+        return self
+
+
+def load_config(config: ConfigLike = None, **options: Any) -> Config:
+    """Settle the settings from a TOML file or a mapping of the same shape.
+
+    `options` have that shape too and win over it, except where they are None.
+    """
+    if config is None or isinstance(config, Mapping):
+        origin, given = "config", config or {}
+    else:
+        origin, given = str(config), _read_toml(Path(config))
+    given = _merge(given, _without_none(options))
+    preset = _PRESETS.get(str(given.get("preset", "default")), {})
+    try:
+        return Config.model_validate(_merge(preset, given))
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(str(part) for part in first["loc"] if part != "[key]")
+        cause = first["msg"].removeprefix("Value error, ")
+        raise ConfigError(": ".join(filter(None, (origin, key, cause)))) from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise ConfigError(f"{path}: not valid TOML in UTF-8: {error}") from None
+
+
+def _without_none(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _without_none(value) if isinstance(value, Mapping) else value
+        for key, value in options.items()
+        if value is not None
+    }
+
+
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
+            merged[key] = _merge(base[key], value)
+        elif value != {} or key not in base:
+            merged[key] = value
+    return merged

@@ -1,0 +1,28 @@
+"""Mistakes that a user can mend. Each message names the file and the cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SnsError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class ConfigError(SnsError):
+    """The settings are invalid, or the recordings cannot satisfy them."""
+
+
+class SourceError(SnsError):
+    """A source of recordings cannot be used."""
+
+
+class StoreError(SnsError):
+    """A store cannot be read or written."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown `word`: the nearest choice, or all of them."""
+    known = list(choices)
+    if nearest := get_close_matches(word, known, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(known)}"

@@ -1,0 +1,1 @@
+"""The inner loops: arrays and scalars in, arrays out. Their callers check the arguments."""

@@ -1,0 +1,1 @@
+"""Planning, rendering, generation and verification of mixtures."""

@@ -1,0 +1,105 @@
+"""The paper's plan: distinct combinations of labels, each in distinct representations (II-B)."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sns_fast.kernels.draw import choose_distinct
+from sns_fast.mixtures.recipes import Pool, Recipes
+from sns_fast.units import Array
+
+
+class Limit(NamedTuple):
+    """The most combinations and examples of one w."""
+
+    combinations: int
+    examples: int
+
+
+def _table(*rows: tuple[tuple[int, ...], int, int]) -> dict[int, Limit]:
+    return {w: Limit(combinations, examples) for ws, combinations, examples in rows for w in ws}
+
+
+# Tables IV to VI, corrected so that they add up to the totals that the paper states.
+_LIMITS = {
+    "train": _table(((3, 4), 2000, 24000), ((6,), 4000, 24000), ((8, 10), 8000, 24000)),
+    "validation": _table(((2, 3, 4), 2000, 4000), ((5, 6, 7, 8, 9, 10), 4000, 4000)),
+    "test": _table(((2, 3, 4), 2000, 12000), ((5, 6, 7), 4000, 12000), ((8, 9, 10), 12000, 12000)),
+}
+_EXACT_INTEGERS = 2**50
+_ROUNDS_BEFORE_FLATTENING = 32
+
+
+def paper_loads(split: str) -> list[int]:
+    """The values of w in a split; training leaves some out, to show that a model generalises."""
+    return sorted([*_LIMITS[split], *([] if split == "train" else [1])])
+
+
+def limit(pool: Pool, w: int) -> Limit:
+    """The limit of a w. One that the tables lack gets that of the nearest."""
+    if w == 1:
+        return Limit(len(pool.counts), len(pool.members))
+    table = _LIMITS[pool.split]
+    return table[min(table, key=lambda other: (abs(other - w), other))]
+
+
+class PaperPlan:
+    """All of a split's examples, shuffled."""
+
+    def __init__(self, pool: Pool, loads: list[int], slots: int) -> None:
+        self._pool = pool
+        parts = [pool.members[:, None] if w == 1 else _representations(pool, w) for w in loads]
+        signature = np.concatenate(
+            [
+                np.pad(part, ((0, 0), (0, slots - part.shape[1])), constant_values=-1)
+                for part in parts
+            ]
+        )
+        order = pool.uniform("shuffle", np.arange(len(signature)))[:, 0].argsort(kind="stable")
+        self._signature = signature[order]
+
+    def __len__(self) -> int:
+        return len(self._signature)
+
+    def recipes(self, rows: Array) -> Recipes:
+        return self._pool.place(rows, self._signature[rows])
+
+
+def _combinations(pool: Pool, w: int) -> Array:
+    wanted = limit(pool, w).combinations
+    if math.comb(len(pool.counts), w) <= wanted:
+        return np.array(list(itertools.combinations(range(len(pool.counts)), w)))
+    found: dict[bytes, None] = {}
+    for attempt in itertools.count():
+        rows = np.arange(attempt * wanted, (attempt + 1) * wanted)
+        # Very uneven weights repeat the same few combinations; evening them out ends the search.
+        power = 0.5 ** (attempt // _ROUNDS_BEFORE_FLATTENING)
+        labels = pool.choose_labels(f"combinations/{w}", rows, np.full(wanted, w), w, power=power)
+        found |= dict.fromkeys(np.sort(labels).view(f"V{4 * w}").ravel().tolist())
+        if len(found) >= wanted:
+            break
+    return np.frombuffer(b"".join(found), np.int32).reshape(-1, w)[:wanted]
+
+
+def _representations(pool: Pool, w: int) -> Array:
+    combinations = _combinations(pool, w)
+    log_omega = np.log(pool.weights)[combinations].sum(axis=1)
+    omega = np.exp(log_omega - log_omega.max())
+    share = np.rint(omega * limit(pool, w).examples / omega.sum())
+
+    # A representation is a number whose digits choose each label's signature. Distinct leading
+    # digits make it distinct, so any digits past the range of exact integers are drawn freely.
+    radices = pool.counts[combinations]
+    leading = np.cumprod(radices, axis=1, dtype=np.float64) <= _EXACT_INTEGERS
+    radices = np.where(leading, radices, 1)
+    sizes = radices.prod(axis=1)
+    counts = np.minimum(share, sizes).astype(np.int64)
+    numbers = np.empty(counts.sum(), np.int64)
+    choose_distinct(pool.key(f"representations/{w}"), sizes, counts, numbers)
+
+    owner = np.repeat(np.arange(len(combinations)), counts)
+    digits = numbers[:, None] // (np.cumprod(radices, axis=1) // radices)[owner] % radices[owner]
+    free = pool.choose_members(f"free/{w}", np.arange(len(owner)), combinations[owner])
+    return pool.signatures(combinations[owner], np.where(leading[owner], digits, free))

@@ -1,0 +1,140 @@
+"""Decide the recipes of each split."""
+
+from dataclasses import replace
+from typing import Protocol
+
+import numpy as np
+
+from sns_fast.config import SPLITS, Config
+from sns_fast.errors import ConfigError, suggest
+from sns_fast.mixtures.paper import PaperPlan, limit, paper_loads
+from sns_fast.mixtures.recipes import Pool, Recipes
+from sns_fast.recordings.labels import LabelNames
+from sns_fast.recordings.source import Reason
+from sns_fast.signatures.library import Library
+from sns_fast.units import EXACT_LIMIT, Array
+
+_DEFAULT_LOADS = range(1, 11)
+
+
+class Plan(Protocol):
+    """The recipes of one split."""
+
+    def __len__(self) -> int: ...
+
+    def recipes(self, rows: Array) -> Recipes:
+        """Those of the examples with the int64 indexes `rows`."""
+
+
+class IndependentPlan:
+    """Examples that depend on nothing but the seed, the split and their own index."""
+
+    def __init__(self, pool: Pool, loads: dict[int, float], slots: int, examples: int) -> None:
+        self._pool, self._slots, self._examples = pool, slots, examples
+        self._loads = np.array(list(loads))
+        weights = np.array(list(loads.values())) / max(loads.values())
+        self._bounds = np.cumsum(weights)[:-1] / weights.sum()
+
+    def __len__(self) -> int:
+        return self._examples
+
+    def recipes(self, rows: Array) -> Recipes:
+        pool = self._pool
+        loads = self._loads[self._bounds.searchsorted(pool.uniform("loads", rows)[:, 0], "right")]
+        labels = pool.choose_labels("labels", rows, loads, self._slots)
+        places = pool.choose_members("signatures", rows, labels)
+        return pool.place(rows, pool.signatures(labels, places))
+
+
+def plan_splits(
+    library: Library, sides: Array, config: Config
+) -> dict[str, tuple[Plan, list[int]]]:
+    """Each split's plan and its values of w."""
+    pools = [
+        Pool(library, sides, split, config)
+        for split, fraction in zip(SPLITS, config.split.fractions, strict=True)
+        if fraction
+    ]
+    weights = [_load_weights(pool, config) for pool in pools]
+    slots = max(map(max, weights))
+    _check_exactness(library, slots)
+    plans: dict[str, tuple[Plan, list[int]]] = {}
+    for pool, loads in zip(pools, weights, strict=True):
+        if (examples := config.mix.examples) is None:
+            plan: Plan = PaperPlan(pool, list(loads), slots)
+        else:
+            count = examples if pool.split == "train" else max(examples // 10, 1)
+            plan = IndependentPlan(pool, loads, slots, count)
+        plans[pool.split] = plan, list(loads)
+    return plans
+
+
+def settle_labels(config: Config, known: set[str]) -> Config:
+    """`config` with its label names in their usual spelling, each one among `known`."""
+    name = LabelNames(config.synonyms)
+    labels = config.mix.labels and sorted(set(map(name, config.mix.labels)))
+    weights = {name(label): weight for label, weight in config.mix.label_weights.items()}
+    for key, labels_given in (("labels", labels or ()), ("label_weights", weights)):
+        if unknown := [label for label in labels_given if label not in known]:
+            raise ConfigError(
+                f"mix.{key}: no recording is labelled {unknown[0]!r}: "
+                + suggest(unknown[0], sorted(known))
+            )
+    mix = config.mix.model_copy(update={"labels": labels, "label_weights": weights})
+    return config.model_copy(update={"mix": mix})
+
+
+def select_labels(library: Library, labels: list[str] | None) -> Library:
+    """The library with only `labels` kept."""
+    if labels is None:
+        return library
+    if lost := [o for o in library.recordings if o.label in set(labels) - set(library.labels)]:
+        raise ConfigError(
+            f"mix.labels: every recording of {lost[0].label} was dropped; for example "
+            f"{lost[0].source}/{lost[0].file}, as {lost[0].reason}: {lost[0].detail}"
+        )
+    results = [
+        (outcome, signature)
+        if outcome.label in labels or signature is None
+        else (replace(outcome, reason=Reason.NOT_CHOSEN, detail="not in mix.labels"), None)
+        for outcome, signature in library.results()
+    ]
+    return Library.assemble(results, library.settings, library.sources)
+
+
+def _load_weights(pool: Pool, config: Config) -> dict[int, float]:
+    """The weight of each w in a split."""
+    labels = len(pool.counts)
+    if config.mix.loads is not None:
+        asked = {w: weight for w, weight in sorted(config.mix.loads.items()) if weight}
+        if max(asked) > labels:
+            raise ConfigError(
+                f"mix.loads asks for {max(asked)} loads at once, but the {pool.split} split has "
+                f"only {labels} label(s)"
+            )
+        return asked
+    if config.preset == "default":
+        return {w: 1.0 for w in _DEFAULT_LOADS if w <= labels}
+    loads = [w for w in paper_loads(pool.split) if w <= labels]
+    if not loads:
+        raise ConfigError(
+            f"the paper's {pool.split} split starts at 3 loads, but there are only {labels} "
+            "label(s): set mix.loads, or use the default preset"
+        )
+    return {w: float(limit(pool, w).examples) for w in loads}
+
+
+def _check_exactness(library: Library, slots: int) -> None:
+    """Refuse a library whose largest loads could together pass the range of exact sums."""
+    peaks = np.maximum(
+        np.maximum.reduceat(library.current, library.offset),
+        -np.minimum.reduceat(library.current, library.offset),
+    )
+    by_label = np.maximum.reduceat(peaks, np.unique(library.label, return_index=True)[1])
+    if (total := np.sort(by_label)[-slots:].sum(dtype=np.float64)) > EXACT_LIMIT:
+        largest = library.kept[peaks.argmax()]
+        raise ConfigError(
+            f"{slots} loads could reach {total:,.0f} A, and sums are exact only to "
+            f"{EXACT_LIMIT:,.0f} A: check the scale of {largest.source}/{largest.file} "
+            f"({peaks.max():,.0f} A), or lower mix.loads"
+        )

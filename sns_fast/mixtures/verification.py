@@ -1,0 +1,194 @@
+"""Check that a store is whole and that its examples are the sums of their recipes; mend it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sns_fast.config import SPLITS
+from sns_fast.errors import StoreError
+from sns_fast.mixtures.dataset import stored_dataset
+from sns_fast.mixtures.recipes import Recipes
+from sns_fast.mixtures.tasks import Job, Task, list_tasks
+from sns_fast.progress import Progress, counter, silent
+from sns_fast.runner import Runner, Threads
+from sns_fast.store.layout import METADATA
+from sns_fast.store.reader import StoreReader, read_json
+from sns_fast.store.shards import DamagedShard
+from sns_fast.store.writer import StoreWriter, same_node
+from sns_fast.units import PathName
+
+_SAMPLES_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, order=True)
+class Problem:
+    """One damaged file, by its key within the store."""
+
+    file: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class Verification:
+    """What `verify` found. It is true if the store is now sound."""
+
+    store: str
+    ok: bool
+    shards: int
+    examples: int
+    problems: list[Problem]
+    repaired: list[Problem]
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+
+def verify(
+    store: PathName,
+    *,
+    repair: bool = False,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Verification:
+    """Read every shard, and compare every example, bit for bit, with the sum of its recipe.
+
+    With `repair`, damaged files are written again, except signatures, which only the sources can
+    restore. Damage is reported in the result; a store that cannot be opened is a `StoreError`.
+    """
+    reader, runner = StoreReader(store), Threads(workers)
+    metadata, signatures = list(_check_metadata(reader)), list(_check_library(reader))
+    damaged: dict[Task, list[Problem]] = {}
+    examples = 0
+    if reader.header.splits and not signatures:
+        job = Job(stored_dataset(reader), reader.files, reader.header)
+        examples = sum(map(len, job.dataset.values()))
+        advance = counter(progress, "verifying", examples)
+        damaged = _check_splits(job, list_tasks(reader.header), runner, advance)
+    problems = sorted([*metadata, *signatures, *(p for found in damaged.values() for p in found)])
+    repaired = []
+    if repair and problems and not signatures:
+        _repair(reader, list(damaged), runner)
+        # A damaged table hides faults in the currents that it describes, so all is checked again.
+        after = verify(store, repair=False, workers=workers, progress=progress).problems
+        repaired, problems = sorted(set(problems) - set(after)), after
+    shards = sum(spec.shards for spec in reader.specs.values())
+    return Verification(str(store), not problems, shards, examples, problems, repaired)
+
+
+def _check_metadata(store: StoreReader) -> Iterator[Problem]:
+    """We read by the root attributes, but other Zarr readers need every node's own metadata."""
+    nodes, copies = store.header.nodes(store.recordings), store.consolidated
+    for path, node in nodes.items():
+        if not same_node(read_json(store.files, f"{path}/{METADATA}"), node):
+            yield Problem(f"{path}/{METADATA}", "the metadata is missing or altered")
+    if copies and not all(same_node(copies.get(path), node) for path, node in nodes.items()):
+        yield Problem(METADATA, "the consolidated metadata is altered")
+
+
+def _check_library(store: StoreReader) -> Iterator[Problem]:
+    for path, spec in store.specs.items():
+        for shard in range(spec.shards if path.split("/")[0] not in SPLITS else 0):
+            try:
+                store.array(path).read(spec.rows(shard))
+            except DamagedShard as damage:
+                advice = "run the command that made the store again to restore it"
+                yield Problem(damage.key, f"{damage.cause}; {advice}")
+
+
+def _check_splits(
+    job: Job, tasks: Iterator[Task], runner: Runner, advance: Callable[[int], None]
+) -> dict[Task, list[Problem]]:
+    damaged: dict[Task, list[Problem]] = {}
+
+    def collect(result: tuple[Task, dict[Task, list[Problem]]]) -> None:
+        damaged.update(result[1])
+        advance(job.examples(result[0]))
+
+    runner.run(partial(check_task, job), tasks, collect)
+    return damaged
+
+
+def check_task(job: Job, task: Task) -> tuple[Task, dict[Task, list[Problem]]]:
+    """The task, and its problems under the one-shard tasks that would mend them."""
+    check = _check_currents if task.waveforms else _check_tables
+    singles = (Task(task.split, task.waveforms, range(n, n + 1)) for n in task.shards)
+    return task, {single: found for single in singles if (found := list(check(job, single)))}
+
+
+def _check_tables(job: Job, task: Task) -> Iterator[Problem]:
+    arrays, shard = [job.arrays[path] for path in task.paths], task.shards[0]
+    rows, stored = arrays[0].spec.rows(shard), []
+    for array in arrays:
+        try:
+            stored.append(array.read(rows))
+        except DamagedShard as damage:
+            yield Problem(damage.key, damage.cause)
+    if len(stored) < len(arrays):
+        return
+    recipes = Recipes(*stored[:2])
+    try:
+        expected = job.tables(recipes)
+    except ValueError as error:
+        yield Problem(arrays[0].spec.key(shard), str(error))
+        return
+    sides = job.dataset.signature_split[recipes.signature]
+    if (
+        strays := ((recipes.signature >= 0) & (sides != SPLITS.index(task.split))).any(axis=1)
+    ).any():
+        yield _wrong(
+            arrays[0].spec.key(shard), rows.start, strays, "uses another split's signature"
+        )
+    for array, found, wanted in zip(arrays[2:], stored[2:], expected[2:], strict=True):
+        # Power is a floating-point sum, whose last bits may depend on the processor.
+        if (wrong := ~np.isclose(found, wanted, rtol=1e-6, atol=1e-4).all(axis=1)).any():
+            yield _wrong(
+                array.spec.key(shard), rows.start, wrong, "does not follow from its recipe"
+            )
+
+
+def _check_currents(job: Job, task: Task) -> Iterator[Problem]:
+    array, shard = job.arrays[task.paths[0]], task.shards[0]
+    rows, step = array.spec.rows(shard), max(_SAMPLES_AT_ONCE // array.spec.shape[1], 1)
+    try:
+        recipes = job.dataset[task.split].recipes(rows)
+        job.dataset.renderer.checked(recipes)
+    except (DamagedShard, ValueError):
+        recipes = None  # the check of the tables reports this
+    for first in range(rows.start, rows.stop, step):
+        try:
+            stored = array.read(slice(first, min(first + step, rows.stop)))
+        except DamagedShard as damage:
+            yield Problem(damage.key, damage.cause)
+            return
+        if recipes is not None:
+            wanted = job.dataset.renderer.current(recipes[first - rows.start :][:step])
+            if (wrong := (stored.view(np.int32) != wanted.view(np.int32)).any(axis=1)).any():
+                yield _wrong(array.spec.key(shard), first, wrong, "is not the sum of its recipe")
+                return
+
+
+def _wrong(key: str, first: int, wrong: ArrayLike, cause: str) -> Problem:
+    return Problem(key, f"example {first + int(np.argmax(wrong))} {cause}")
+
+
+def _repair(store: StoreReader, tasks: list[Task], runner: Runner) -> None:
+    tables = [task for task in tasks if not task.waveforms]
+    if tables and store.header.software_version != version("sns-fast"):
+        raise StoreError(
+            f"{store.files.location}: only sns-fast {store.header.software_version}, which planned "
+            "this store, is sure to plan its lost recipes the same"
+        )
+    writer = StoreWriter(store.files, store.header, store.recordings)
+    with writer.claim(overwrite=False):
+        writer.write_metadata(resumed=True)
+        if any(problem.file == METADATA for problem in _check_metadata(store)):
+            writer.write_root(complete=True)
+        if tables:
+            runner.run(Job.replanned(store).write, tables, lambda _: None)
+        if currents := [task for task in tasks if task.waveforms]:
+            job = Job(stored_dataset(store), store.files, store.header)
+            runner.run(job.write, currents, lambda _: None)

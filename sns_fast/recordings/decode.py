@@ -1,0 +1,78 @@
+"""Decode one waveform file: FLAC, WAV, NPY or CSV."""
+
+import io
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import soundfile
+
+from sns_fast.recordings.files import File
+from sns_fast.recordings.source import Dropped, Reason, Waveform
+from sns_fast.units import Array, Hertz
+
+MAX_SAMPLES = 2**28
+AUDIO_SUFFIXES = (".flac", ".wav")
+SUFFIXES = (*AUDIO_SUFFIXES, ".npy", ".csv")
+
+# libsndfile reads what is left of a cut WAV file, and tells of the cut only in its log.
+_SHORT_DATA_CHUNK = re.compile(r"^data : \d+ \(should be \d+\)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class WaveformFile:
+    """A two-channel file, and what its metadata says about it. Calling it reads it."""
+
+    file: File
+    rate: Hertz | None = None
+    voltage_scale: float = 1.0
+    current_scale: float = 1.0
+    voltage_first: bool = True
+
+    def __call__(self) -> Waveform:
+        name = str(self.file).lower()
+        rate, truncated, named = None, False, False
+        if name.endswith(AUDIO_SUFFIXES):
+            channels, rate, truncated = read_audio(self.file, channels=2)
+        elif name.endswith(".npy"):
+            channels = _read_npy(self.file)
+        else:
+            from sns_fast.recordings.waveform_csv import read_csv  # polars is slow to import
+
+            channels, rate, truncated, named = read_csv(self.file.read_bytes())
+        if not (rate := self.rate or rate):
+            raise Dropped(Reason.UNREADABLE, "no sample rate: add a sample_rate column")
+        voltage, current = channels if named or self.voltage_first else channels[::-1]
+        return Waveform(voltage, current, rate, self.voltage_scale, self.current_scale, truncated)
+
+
+def read_audio(file: File, *, channels: int) -> tuple[list[Array], Hertz, bool]:
+    """The channels in [-1, 1), the sample rate, and whether the file was cut short."""
+    source = io.BytesIO(file.read_bytes()) if file.member else file.path
+    try:
+        with soundfile.SoundFile(source) as audio:
+            if audio.channels != channels:
+                raise Dropped(Reason.UNREADABLE, f"{audio.channels} channel(s), not {channels}")
+            if audio.frames > MAX_SAMPLES:
+                raise Dropped(Reason.UNREADABLE, f"past the limit of {MAX_SAMPLES:,} samples")
+            samples = audio.read(dtype="float32", always_2d=True)
+            cut = len(samples) < audio.frames or _SHORT_DATA_CHUNK.search(audio.extra_info)
+            return list(samples.T), audio.samplerate, bool(cut)
+    except soundfile.LibsndfileError as error:
+        cause = error.error_string.removeprefix("Error : ").rstrip(".")
+        raise Dropped(Reason.UNREADABLE, f"truncated or not audio ({cause})") from None
+
+
+def _read_npy(file: File) -> list[Array]:
+    try:
+        # Mapping checks the stated shape against the file's size before anything is allocated.
+        samples = np.lib.format.open_memmap(file.path, mode="r")
+    except ValueError as error:
+        raise Dropped(Reason.UNREADABLE, f"truncated or not a numeric array ({error})") from None
+    if samples.ndim != 2 or 2 not in samples.shape or samples.dtype.kind not in "fiu":
+        raise Dropped(
+            Reason.UNREADABLE, f"{samples.dtype} of shape {samples.shape}, not two real channels"
+        )
+    if samples.size > 2 * MAX_SAMPLES:
+        raise Dropped(Reason.UNREADABLE, f"past the limit of {MAX_SAMPLES:,} samples")
+    return list(np.asarray(samples if len(samples) == 2 else samples.T, np.float32))

@@ -1,0 +1,53 @@
+"""Label names: lower-case words joined by underscores, through one table of synonyms."""
+
+import unicodedata
+from collections.abc import Mapping
+
+_SYNONYMS = {
+    "air_conditioner": ("ac", "air_conditioning"),
+    "coffee_machine": ("coffee_maker",),
+    "compact_fluorescent_lamp": ("cfl",),
+    "desktop_pc": (),
+    "dishwasher": ("dishwaser",),
+    "flat_iron": ("hair_iron",),
+    "fridge": ("refrigerator", "fridge_defroster"),
+    "hairdryer": ("hair_drayer",),
+    "kettle": ("water_kettle",),
+    "light_bulb": ("incandescent_light_bulb",),
+    "microwave": ("microwave_oven",),
+    "rice_cooker": (),
+    "soldering_iron": ("iron_solder",),
+    "tv": ("television",),
+    "vacuum_cleaner": ("vacuum",),
+    "washing_machine": (),
+    "water_heater": (),
+}
+
+
+def words(text: str) -> str:
+    """`text` as lower-case words of any script, joined by underscores."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded)
+    return "_".join(spaced.split())
+
+
+def _key(text: str) -> str:
+    """Word breaks are ignored, so `HairDryer`, `hair dryer` and `hairdryer` meet."""
+    return words(text).replace("_", "")
+
+
+_BUILT_IN = {_key(name): label for label, names in _SYNONYMS.items() for name in (label, *names)}
+
+
+class LabelNames:
+    """Turns any spelling into its label. `synonyms` extends the built-in table, and wins."""
+
+    def __init__(self, synonyms: Mapping[str, str]) -> None:
+        self._extra = {_key(name): words(label) for name, label in synonyms.items()}
+
+    def __call__(self, text: str) -> str:
+        label = _BUILT_IN.get(_key(text), words(text))
+        if target := self._extra.get(_key(text)) or self._extra.get(_key(label)):
+            # A target that is itself renamed, as in `cfl = "cfl"`, is meant as written.
+            return target if _key(target) in self._extra else _BUILT_IN.get(_key(target), target)
+        return label

@@ -1,0 +1,175 @@
+"""PLAID in all its releases (Gao et al., 2014; Medico et al., 2020)."""
+
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+from typing import Any
+
+from sns_fast.errors import SourceError
+from sns_fast.recordings.decode import WaveformFile
+from sns_fast.recordings.files import File, Tree
+from sns_fast.recordings.labels import words
+from sns_fast.recordings.source import Dropped, Entry, Reason, Source, Waveform
+from sns_fast.units import Hertz, Seconds
+
+_RELEASES = {"csv": "2014", "2014": "2014", "2017": "2017", "submetered_new": "2018"}
+_RELEASES |= {"submetered": "2018"}
+_LENGTH_TOLERANCE: Seconds = 0.02
+_AUDITED_FILES = 40
+_TOLERATED_MISMATCHES = 0.05
+
+
+@dataclass(frozen=True)
+class _Listing:
+    """What the metadata says of one recording."""
+
+    label: str
+    device: str
+    rate: Hertz
+    length: Seconds
+
+    def fits(self, rows: int) -> bool:
+        return abs(rows / self.rate - self.length) <= _LENGTH_TOLERANCE
+
+
+def is_metadata(name: PurePosixPath) -> bool:
+    return bool(re.fullmatch(r"meta.*\.json", name.name, re.IGNORECASE))
+
+
+def recognizes(tree: Tree) -> bool:
+    return any(map(is_metadata, tree)) or any(
+        folder.name.lower() in _RELEASES for folder in _numbered_files(tree)
+    )
+
+
+def read(tree: Tree, where: str) -> Source:
+    """Pair each release's metadata with its folder of recordings."""
+    listings: dict[str, dict[int, _Listing]] = defaultdict(dict)
+    origins = {}
+    for file in (file for name, file in tree.items() if is_metadata(name)):
+        if parsed := _parse_metadata(file):
+            listings[parsed[0]] |= parsed[1]
+            origins[parsed[0]] = file
+    if not listings:
+        raise SourceError(
+            f"{where}: PLAID needs the metadata of single appliances, such as "
+            "metadata_submetered.json, beside the recordings"
+        )
+    files = _files_by_release(tree, origins, where)
+    entries = []
+    for release, listed in sorted(listings.items()):
+        present = {n: files[release][n] for n in sorted(listed.keys() & files[release].keys())}
+        _audit(origins[release], listed, present)
+        entries += [
+            Entry(f"{release}/{n}.csv", listed[n].label, listed[n].device, _Reader(file, listed[n]))
+            for n, file in present.items()
+        ]
+    if not entries:
+        raise SourceError(f"{where}: found none of the recordings that PLAID's metadata lists")
+    absent = sum(map(len, listings.values())) - len(entries)
+    return Source("plaid", "plaid", entries, absent, sum(map(len, files.values())) - len(entries))
+
+
+@dataclass(frozen=True)
+class _Reader:
+    file: File
+    listing: _Listing
+
+    def __call__(self) -> Waveform:
+        waveform = WaveformFile(self.file, self.listing.rate, voltage_first=False)()
+        if not self.listing.fits(len(waveform.voltage)):
+            raise Dropped(
+                Reason.UNREADABLE,
+                f"truncated or misnumbered: {len(waveform.voltage) / waveform.rate:.2f} s, "
+                f"but the metadata says {self.listing.length:.2f} s",
+            )
+        return waveform
+
+
+def _parse_metadata(file: File) -> tuple[str, dict[int, _Listing]] | None:
+    """The release and its listings by id; None for the metadata of the real mixtures."""
+    try:
+        content = json.loads(file.read_text())
+        if isinstance(content, dict):
+            release, metas = "2018", content
+        else:
+            metas = {item["id"]: item["meta"] for item in content}
+            later = "2017" in PurePosixPath(str(file)).name or min(map(int, metas)) > 1074
+            release = "2017" if later else "2014"
+        if any("appliances" in meta for meta in metas.values()):
+            return None
+        return release, {int(number): _listing(meta) for number, meta in metas.items()}
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        cause = f"no {error}" if isinstance(error, KeyError) else error
+        raise SourceError(f"{file}: not PLAID metadata ({cause})") from None
+
+
+def _listing(meta: dict[str, Any]) -> _Listing:
+    kind, header = meta.get("appliance", meta)["type"], meta["header"]
+    # Location names recur between campaigns, and ids between releases, so neither names a device.
+    device = "/".join(map(words, ("plaid", header["collection_time"], meta["location"], kind)))
+    rate = float(header["sampling_frequency"].lower().removesuffix("hz"))
+    if not rate > 0:
+        raise ValueError(f"a sampling frequency of {rate}")
+    return _Listing(kind, device, rate, float(meta["instances"]["length"].removesuffix("s")))
+
+
+def _numbered_files(tree: Tree) -> dict[PurePosixPath, dict[int, File]]:
+    folders: dict[PurePosixPath, dict[int, File]] = defaultdict(dict)
+    for name, file in tree.items():
+        if name.suffix.lower() == ".csv" and name.stem.isdecimal():
+            folders[name.parent][int(name.stem)] = file
+    return {f: files for f, files in folders.items() if "aggregated" not in f.name.lower()}
+
+
+def _files_by_release(
+    tree: Tree, origins: dict[str, File], where: str
+) -> dict[str, dict[int, File]]:
+    folders = _numbered_files(tree)
+    files: dict[str, dict[int, File]] = defaultdict(dict)
+    for folder, numbered in folders.items():
+        release = _RELEASES.get(folder.name.lower())
+        if release is None and len(folders) == len(origins) == 1:
+            (release,) = origins
+        if release is None:
+            raise SourceError(
+                f"{where}: cannot tell which release the folder '{folder}' holds; "
+                "name it 2014, 2017 or submetered_new"
+            )
+        if release not in origins:
+            other, file = next(iter(origins.items()))
+            raise SourceError(
+                f"{file}: this metadata is of PLAID {other} and does not belong to the files in "
+                f"'{folder}', which need that of {release}"
+            )
+        files[release] |= numbered
+    return files
+
+
+def _audit(metadata: File, listed: dict[int, _Listing], present: dict[int, File]) -> None:
+    """Ids differ between releases, and only the lengths can show that they were mixed up."""
+    numbers = list(present)[:: max(len(present) // _AUDITED_FILES, 1)]
+    wrong = []
+    for number in numbers:
+        try:
+            data = present[number].read_bytes()
+        except OSError:
+            continue  # it is dropped as unreadable later
+        rows, listing = data.count(b"\n") + 1, listed[number]
+        if listing.fits(rows) or listing.fits(rows := len(re.findall(rb"\d.*", data))):
+            continue
+        # A cut copy is shorter than stated, and ends mid-row or at a length that no recording has.
+        whole = data.endswith(b"\n") and any(
+            abs(rows / other.rate - other.length) < 0.005 for other in listed.values()
+        )
+        if whole or rows / listing.rate > listing.length:
+            wrong.append((number, rows / listing.rate))
+    if len(wrong) > _TOLERATED_MISMATCHES * len(numbers):
+        number, seconds = wrong[0]
+        raise SourceError(
+            f"{metadata}: this metadata does not belong to the files, so labels would be wrong: "
+            f"{present[number]} lasts {seconds:.2f} s, not {listed[number].length:.2f} s "
+            f"({len(wrong)} of {len(numbers)} checked files differ)"
+        )

@@ -1,0 +1,71 @@
+"""Tell a source's kind from its contents, and list its recordings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from sns_fast.errors import SourceError
+from sns_fast.recordings import cooll, plaid, whited
+from sns_fast.recordings.files import File, list_tree
+from sns_fast.recordings.labels import words
+from sns_fast.recordings.manifest import find_manifest, read_manifest
+from sns_fast.recordings.source import Entry, Recording, Source, Waveform
+
+_PUBLISHED = {"PLAID": plaid, "WHITED": whited, "COOLL": cooll}
+
+
+def open_source(path: Path) -> Source:
+    """List the recordings in a folder, a zip archive or a manifest."""
+    try:
+        if manifest := find_manifest(path):
+            return read_manifest(manifest)
+        tree = list_tree(path.absolute())
+        if path.is_file() and not any(map(plaid.is_metadata, tree)) and plaid.recognizes(tree):
+            # PLAID 2018 publishes its metadata beside the archive.
+            beside = {
+                PurePosixPath(p.name): File(p) for p in sorted(path.parent.glob("meta*.json"))
+            }
+            tree |= beside
+    except OSError as error:
+        raise SourceError(f"{path}: {error.strerror}") from None
+    kinds = [kind for kind, reader in _PUBLISHED.items() if reader.recognizes(tree)]
+    manifests = [str(name) for name in tree if name.name.lower() == "manifest.csv"]
+    if len(kinds) == 1 and not manifests:
+        source: Source = _PUBLISHED[kinds[0]].read(tree, str(path))
+        return replace(source, name=path.resolve().name)
+    if manifests and path.is_file():
+        raise SourceError(f"{path}: unpack it, and give the folder of its {manifests[0]}")
+    if kinds or manifests:
+        raise SourceError(
+            f"{path}: holds {', '.join(kinds + manifests)}; give the folder of each as a source"
+        )
+    raise SourceError(
+        f"{path}: not PLAID, WHITED, COOLL, a library, or a folder with a manifest.csv"
+    )
+
+
+def from_arrays(recordings: Sequence[Recording]) -> Source:
+    """The source made of recordings held in memory."""
+    entries = []
+    for index, recording in enumerate(recordings):
+        name = f"recording {index}"
+        voltage, current = np.asarray(recording.voltage), np.asarray(recording.current)
+        if voltage.ndim != 1 or voltage.shape != current.shape:
+            raise SourceError(
+                f"{name}: voltage and current must be one-dimensional and equally long, not "
+                f"{voltage.shape} and {current.shape}"
+            )
+        if voltage.dtype.kind not in "fiu" or current.dtype.kind not in "fiu":
+            raise SourceError(f"{name}: voltage and current must be real numbers")
+        if not 0 < recording.rate < math.inf:
+            raise SourceError(f"{name}: the rate is {recording.rate}, not a positive number")
+        if not words(recording.label):
+            raise SourceError(f"{name} has no label")
+        read = partial(Waveform, voltage, current, float(recording.rate))
+        device = None if recording.device is None else str(recording.device)
+        entries.append(Entry(name, recording.label, device, read))
+    return Source("arrays", "arrays", entries)

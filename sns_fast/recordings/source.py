@@ -1,0 +1,103 @@
+"""What every reader hands to normalisation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sns_fast.digests import digest_of
+from sns_fast.units import Array, Hertz
+
+
+class Reason(StrEnum):
+    """Why a recording gave no signature."""
+
+    UNREADABLE = "unreadable"
+    NOT_FINITE = "not finite"
+    NOT_MAINS = "not mains voltage"
+    SAMPLE_RATE = "wrong sample rate"
+    DROPOUT = "voltage dropout"
+    THD = "voltage THD"
+    NO_LOAD = "no load"
+    TOO_SHORT = "too short"
+    TOO_LARGE = "current too large"
+    DUPLICATE = "duplicate"
+    NOT_CHOSEN = "label not chosen"
+
+
+class Mark(StrEnum):
+    """What was noticed in a recording that was kept."""
+
+    REVERSED = "reversed probe"
+    SWAPPED = "swapped channels"
+    CLIPPED = "clipped"
+    OFFSET = "sensor offset"
+    GLITCH = "phase glitch"
+    TRUNCATED = "truncated"
+
+
+class Dropped(Exception):
+    """Raised to drop one recording; the run goes on."""
+
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(reason, detail)
+        self.reason, self.detail = reason, detail
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One appliance running alone, as plain arrays.
+
+    `voltage` is in volts and `current` in amperes, both of shape (samples,) at `rate` Hz.
+    Recordings with equal `device` names stay in one split.
+    """
+
+    voltage: ArrayLike
+    current: ArrayLike
+    rate: Hertz
+    label: str
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Waveform:
+    """Two channels as decoded; a channel times its scale gives volts or amperes."""
+
+    voltage: Array
+    current: Array
+    rate: Hertz
+    voltage_scale: float = 1.0
+    current_scale: float = 1.0
+    truncated: bool = False
+
+    def digest(self) -> str:
+        """Identifies the recording, whatever its file is called."""
+        scales = np.array([self.rate, self.voltage_scale, self.current_scale], np.float64)
+        return digest_of(scales, self.voltage, self.current)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A recording that has been listed but not read. It pickles, so that a worker can read it."""
+
+    name: str
+    label: str
+    device: str | None
+    read: Callable[[], Waveform]
+    digest: str | None = None
+    """Stands in for the digest of the samples where those may differ between processors."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A collection of recordings."""
+
+    name: str
+    kind: str
+    entries: list[Entry]
+    absent: int = 0
+    """Recordings that the metadata lists but this copy lacks."""
+    unlisted: int = 0
+    """Recordings that this copy holds but the metadata does not list."""

@@ -1,0 +1,127 @@
+"""Waveforms in CSV, as loggers, oscilloscopes and spreadsheets save them."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from sns_fast.recordings.source import Dropped, Reason
+from sns_fast.units import Array, Hertz
+
+_HEAD_BYTES = 2**14
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+_COLUMNS = {
+    "voltage": re.compile(r"(?:voltage|volts?|v|u)(?:[\W_]+(?:in )?(?P<prefix>[mk]?)v(?:olts?)?)?"),
+    "current": re.compile(r"(?:current|amps?|i)(?:[\W_]+(?:in )?(?P<prefix>[mk]?)a(?:mps?)?)?"),
+    "time": re.compile(r"(?:time|seconds|t)(?:[\W_]+(?:in )?(?P<prefix>[mu]?)s(?:ec(?:onds)?)?)?"),
+}
+_PREFIXES = {"k": 1e3, "m": 1e-3, "u": 1e-6}
+
+
+def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
+    """Two channels, the rate if there is a time column, and two flags.
+
+    The flags say that the last row was cut, and that a header named the channels, which then come
+    as voltage and current.
+    """
+    lines = data[:_HEAD_BYTES].decode("utf-8-sig", errors="replace").split("\n")
+    first, separator = _find_numbers(lines)
+    cells = _cells(lines[first], separator)
+    header = next((line for line in reversed(lines[:first]) if re.search(r"\w", line)), "")
+    found = _name_columns(_cells(header, separator))
+    named = "voltage" in found and "current" in found
+    if not named:
+        filled = [index for index, cell in enumerate(cells) if cell]
+        if len(filled) != 2 or found:
+            raise Dropped(
+                Reason.UNREADABLE, "expected two columns, or a header naming voltage and current"
+            )
+        found = {"voltage": (filled[0], 1.0), "current": (filled[1], 1.0)}
+    if max(index for index, _ in found.values()) >= len(cells):
+        raise Dropped(Reason.UNREADABLE, "the header has more columns than the rows")
+
+    body = "".join(lines[first:])
+    table = _parse(
+        data,
+        first,
+        separator,
+        len(cells),
+        {index: name for name, (index, _) in found.items()},
+        plain=not re.search(r'[" ]', body.replace(separator, "")),
+        decimal_comma=bool(re.search(r'"[^",]*\d,\d', body) or (separator != "," and "," in body)),
+    )
+    truncated = False
+    if any(table.null_count().row(0)):
+        table = table.filter(~pl.all_horizontal(pl.all().is_null()))
+        if truncated := None in table.row(-1):
+            table = table.head(-1)
+    columns = {name: table[name].to_numpy() * factor for name, (_, factor) in found.items()}
+    rate = None
+    if "time" in columns and len(table) > 1 and (span := np.ptp(columns["time"])) > 0:
+        rate = (len(table) - 1) / float(span)
+    return [columns["voltage"], columns["current"]], rate, truncated, named
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    quoted_or_not = rf'(?:^|{separator})\s*?("[^"]*"|[^{separator}]*)'
+    return [cell.strip().strip('"') for cell in re.findall(quoted_or_not, line.rstrip("\r"))]
+
+
+def _find_numbers(lines: list[str]) -> tuple[int, str]:
+    """The first line with two or more numbers, and its separator."""
+    for index, line in enumerate(lines):
+        separator = next((mark for mark in ";\t," if mark in line), " ")
+        cells = [cell for cell in _cells(line, separator) if cell]
+        numbers = sum(bool(_NUMBER.fullmatch(cell)) for cell in cells)
+        if numbers >= 2 and numbers >= len(cells) - 1:  # one column may hold dates
+            return index, separator
+    raise Dropped(Reason.UNREADABLE, "no rows of numbers in UTF-8 text")
+
+
+def _name_columns(header: list[str]) -> dict[str, tuple[int, float]]:
+    """Each known column's index, and the factor from its unit to volts, amperes or seconds."""
+    return {
+        name: (index, _PREFIXES.get(match["prefix"], 1.0))
+        for index, cell in enumerate(header)
+        for name, pattern in _COLUMNS.items()
+        if (match := pattern.fullmatch(cell.lower().lstrip("# ").rstrip(")] ")))
+    }
+
+
+def _parse(
+    data: bytes,
+    skip: int,
+    separator: str,
+    width: int,
+    names: dict[int, str],
+    *,
+    plain: bool,
+    decimal_comma: bool,
+) -> pl.DataFrame:
+    direct = plain and not decimal_comma
+    schema: dict[str, type[pl.DataType]] = {
+        names.get(index, str(index)): pl.Float32
+        if direct and names.get(index) in ("voltage", "current")
+        else pl.String
+        for index in range(width)
+    }
+    numbers = []
+    for name in names.values():
+        column = pl.col(name)
+        if schema[name] is pl.String:
+            text = (
+                column.str.strip_chars(' "').str.replace(",", ".", literal=True).replace("", None)
+            )
+            # Times that are dates give no rate, and do no harm.
+            column = (
+                text.cast(pl.Float64, strict=False) if name == "time" else text.cast(pl.Float32)
+            )
+        numbers.append(column)
+    try:
+        table = pl.read_csv(
+            data, has_header=False, separator=separator, skip_lines=skip, schema=schema
+        )
+        table = table if direct and "time" not in schema and width == 2 else table.select(numbers)
+    except pl.exceptions.PolarsError as error:
+        raise Dropped(Reason.UNREADABLE, str(error).splitlines()[0]) from None
+    return table

@@ -1,0 +1,67 @@
+"""WHITED (Kahl et al., 2016), whose metadata is in its file names."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from sns_fast.errors import SourceError
+from sns_fast.recordings.decode import read_audio
+from sns_fast.recordings.files import File, Tree
+from sns_fast.recordings.source import Entry, Source, Waveform
+from sns_fast.units import Array
+
+_NAME = re.compile(r"(?P<type>[^_]+)_(?P<model>.+)_r\d+_(?P<kit>mk\d+)_\d{14}\.flac", re.IGNORECASE)
+_SCALES = {"MK1": (1033.64, 61.4835), "MK2": (861.15, 60.200), "MK3": (988.926, 60.9562)}
+_COPIES = {"experiments", "notused", "mixed"}
+_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+
+
+def _originals(tree: Tree) -> list[tuple[PurePosixPath, re.Match[str]]]:
+    return [
+        (name, match)
+        for name in tree
+        if (match := _NAME.fullmatch(name.name)) and not _COPIES & {p.lower() for p in name.parts}
+    ]
+
+
+def recognizes(tree: Tree) -> bool:
+    return bool(_originals(tree))
+
+
+def read(tree: Tree, where: str) -> Source:
+    """List the top level of recordings; the folders under it hold copies."""
+    originals = _originals(tree)
+    top = min((name.parent for name, _ in originals), key=lambda folder: len(folder.parts))
+    entries = []
+    for name, match in originals:
+        if len(name.parent.parts) > len(top.parts):
+            continue
+        if (kit := match["kit"].upper()) not in _SCALES:
+            raise SourceError(f"{tree[name]}: the scales of the measuring kit {kit} are unknown")
+        device = f"whited/{match['type']}/{match['model']}".lower()
+        label = _WORD_BREAK.sub(" ", match["type"])
+        entries.append(Entry(name.name, label, device, _Reader(tree[name], *_SCALES[kit])))
+    beside = sum(name.parent == top and name.suffix.lower() == ".flac" for name in tree)
+    return Source("whited", "whited", entries, unlisted=max(beside - len(entries), 0))
+
+
+@dataclass(frozen=True)
+class _Reader:
+    file: File
+    voltage_scale: float
+    current_scale: float
+
+    def __call__(self) -> Waveform:
+        channels, rate, truncated = read_audio(self.file, channels=2)
+        # Descriptions of the set disagree on the order of the channels, so the signals decide.
+        voltage, current = sorted(channels, key=lambda channel: self._unlike_mains(channel, rate))
+        return Waveform(voltage, current, rate, self.voltage_scale, self.current_scale, truncated)
+
+    def _unlike_mains(self, channel: Array, rate: float) -> float:
+        """How far the worst tenth of a second (whole cycles on both grids) is from mains."""
+        block = max(round(rate / 10), 1)
+        levels = channel[: len(channel) // block * block].reshape(-1, block).std(axis=1)
+        volts = levels * self.voltage_scale
+        return min(float(np.abs(volts / mains - 1).max(initial=0)) for mains in (120, 230))

@@ -1,0 +1,1 @@
+"""Normalisation, the signature library, and its splits."""

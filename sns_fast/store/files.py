@@ -1,0 +1,194 @@
+"""The bytes of a store, under keys such as `train/current/c/0/0`."""
+
+import os
+import re
+import secrets
+import shutil
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sns_fast.errors import StoreError
+from sns_fast.units import Array, PathName
+
+if sys.platform != "win32":
+    import fcntl
+
+PAGE = 4096
+TEMPORARY = re.compile(r"(.*/)?\.[0-9a-f]{16}\.partial")
+_DIRECT_FROM = 2**20
+
+
+class Files(ABC):
+    """A place that holds a store. Failures are OSErrors, and an absent key is FileNotFoundError."""
+
+    location: str
+    """As the user gave it, for messages."""
+    address: str
+    """Valid from any working directory, for workers."""
+
+    @abstractmethod
+    def read(self, key: str) -> bytes:
+        """A whole file."""
+
+    @abstractmethod
+    def read_tail(self, key: str, size: int) -> bytes:
+        """The last `size` bytes, or all if there are fewer."""
+
+    @abstractmethod
+    def read_ranges(self, key: str, ranges: list[tuple[int, int]]) -> list[bytes]:
+        """The bytes from each begin to its end."""
+
+    @abstractmethod
+    def write(self, key: str, data: bytes | Array, *, exclusive: bool = False) -> None:
+        """Write atomically and durably. If `exclusive`, an existing key is a FileExistsError."""
+
+    @abstractmethod
+    def walk(self) -> Iterator[tuple[str, int]]:
+        """Every key and its size."""
+
+    @abstractmethod
+    def remove(self, keys: Iterable[str]) -> None:
+        """Delete the keys that exist."""
+
+    def free_bytes(self) -> int | None:
+        """The room left, if it has a limit."""
+        return None
+
+    def holds(self, path: PathName) -> bool:
+        """Whether `path` is this place or lies in it."""
+        return f"{str(path).rstrip('/')}/".startswith(f"{self.address}/")
+
+    @contextmanager
+    def lock(self, *, exclusive: bool) -> Iterator[bool]:
+        """Wait to share the place with other runs, or try to have it alone; say if that worked."""
+        yield True
+
+    @contextmanager
+    def explain(self, action: str) -> Iterator[None]:
+        """Turn an OSError into a message about this store."""
+        try:
+            yield
+        except OSError as error:
+            raise StoreError(f"{self.location}: {action}: {error.strerror or error}") from None
+
+
+class LocalFiles(Files):
+    """A folder."""
+
+    def __init__(self, location: PathName) -> None:
+        self.location = str(location)
+        self.root = Path(location).resolve()
+        self.address = str(self.root)
+
+    def read(self, key: str) -> bytes:
+        return (self.root / key).read_bytes()
+
+    def read_tail(self, key: str, size: int) -> bytes:
+        with open(f"{self.address}/{key}", "rb", buffering=0) as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
+            return file.read(size)
+
+    def read_ranges(self, key: str, ranges: list[tuple[int, int]]) -> list[bytes]:
+        with open(f"{self.address}/{key}", "rb", buffering=0) as file:
+            return [(file.seek(begin), file.read(end - begin))[1] for begin, end in ranges]
+
+    def write(self, key: str, data: bytes | Array, *, exclusive: bool = False) -> None:
+        path = self.root / key
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
+        try:
+            with open(temporary, "xb", buffering=0) as file:
+                _write_all(file.fileno(), data)
+                os.fsync(file.fileno())
+            (_rename_if_absent if exclusive else os.replace)(temporary, path)
+        except FileNotFoundError:
+            # An identical run has finished and swept our temporary file away.
+            if exclusive or not path.exists():
+                raise
+        finally:
+            temporary.unlink(missing_ok=True)
+        if path.parent == self.root:
+            with suppress(OSError), _opened(self.root) as folder:
+                os.fsync(folder)
+
+    def walk(self) -> Iterator[tuple[str, int]]:
+        return self._walk(self.address, "") if self.root.exists() else iter(())
+
+    def _walk(self, folder: str, prefix: str) -> Iterator[tuple[str, int]]:
+        with suppress(FileNotFoundError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    yield from self._walk(entry.path, f"{prefix}{entry.name}/")
+                else:
+                    with suppress(FileNotFoundError):
+                        yield prefix + entry.name, entry.stat(follow_symlinks=False).st_size
+
+    def remove(self, keys: Iterable[str]) -> None:
+        for key in keys:
+            (self.root / key).unlink(missing_ok=True)
+            with suppress(OSError):
+                for folder in Path(key).parents[:-1]:
+                    (self.root / folder).rmdir()
+
+    def free_bytes(self) -> int:
+        return shutil.disk_usage(
+            next(p for p in (self.root, *self.root.parents) if p.exists())
+        ).free
+
+    def holds(self, path: PathName) -> bool:
+        return Path(path).resolve().is_relative_to(self.root)
+
+    @contextmanager
+    def lock(self, *, exclusive: bool) -> Iterator[bool]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        if sys.platform == "win32":
+            yield True
+            return
+        # The kernel drops this lock with the process. Where a file system has none, the
+        # fingerprint in each shard still keeps one run's shards from passing for another's.
+        with _opened(self.root) as folder:
+            won = True
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
+            except OSError as error:
+                won = not isinstance(error, BlockingIOError)
+            yield won
+
+
+def open_files(location: PathName) -> Files:
+    """The folder at `location`, which need not exist."""
+    return LocalFiles(location)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _rename_if_absent(temporary: Path, path: Path) -> None:
+    try:
+        os.link(temporary, path)
+    except OSError:
+        if path.exists():
+            raise FileExistsError(path) from None
+        os.replace(temporary, path)  # FAT has no hard links
+
+
+def _write_all(descriptor: int, data: bytes | Array) -> None:
+    rest = memoryview(data if isinstance(data, bytes) else data.data)
+    if sys.platform == "linux" and not isinstance(data, bytes) and len(rest) >= _DIRECT_FROM:
+        # Copying a shard into the page cache costs more than making it. A file system that cannot
+        # bypass the cache refuses here, and a real fault shows again in the plain write below.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_DIRECT)
+            rest = rest[os.write(descriptor, rest[: len(rest) // PAGE * PAGE]) :]
+        fcntl.fcntl(descriptor, fcntl.F_SETFL, 0)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]

@@ -1,0 +1,231 @@
+"""What a store holds: its root attributes, its arrays, and their Zarr v3 metadata."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel, NonNegativeInt, PositiveInt
+
+from sns_fast.config import Config
+from sns_fast.digests import digest_of
+from sns_fast.signatures.library import Library, SourceInfo
+from sns_fast.units import Array
+
+FORMAT = "sns-fast"
+FORMAT_VERSION = 1
+METADATA = "zarr.json"
+TABLES = ("signature", "start", "labels", "power")
+
+OUR_KEY = re.compile(
+    r"zarr\.json|(voltage|signatures|train|validation|test)(/\w+)?/(zarr\.json|c/\d+(/0)?)"
+)
+
+_SHARD_SAMPLES = 512 * 20_000
+_TABLE_CELLS = 2**21
+_TABLE_CHUNKS = 128
+_LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
+# No data takes these values, so a reader that fills a lost shard cannot pass it for data.
+_FILL_VALUES: dict[str, int | str] = {"f": "NaN", "u": 255, "i": -2}
+
+
+@dataclass(frozen=True)
+class ArraySpec:
+    """One array. Only its first axis is cut into shards and chunks."""
+
+    path: str
+    dimensions: dict[str, int]
+    dtype: str
+    units: str
+    meaning: str
+    chunk_rows: int
+    shard_rows: int
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.dimensions.values())
+
+    @property
+    def chunk_shape(self) -> tuple[int, ...]:
+        return (self.chunk_rows, *self.shape[1:])
+
+    @property
+    def shards(self) -> int:
+        return -(-self.shape[0] // self.shard_rows)
+
+    @property
+    def fill_value(self) -> int | str:
+        # -2 would be a possible start if a cycle had 2 samples; it has at least 8.
+        return _FILL_VALUES[np.dtype(self.dtype).kind]
+
+    def key(self, shard: int) -> str:
+        return f"{self.path}/c/{shard}" + "/0" * (len(self.dimensions) - 1)
+
+    def rows(self, shard: int) -> slice:
+        return slice(shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.shape[0]))
+
+    def metadata(self) -> dict[str, Any]:
+        blosc = {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle", "blocksize": 0}
+        blosc["typesize"] = np.dtype(self.dtype).itemsize
+        checksum = {"name": "crc32c"}
+        sharding = {
+            "chunk_shape": list(self.chunk_shape),
+            "codecs": [_LITTLE_ENDIAN, {"name": "blosc", "configuration": blosc}, checksum],
+            "index_codecs": [_LITTLE_ENDIAN, checksum],
+            "index_location": "end",
+        }
+        grid = {"chunk_shape": [self.shard_rows, *self.shape[1:]]}
+        return {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": list(self.shape),
+            "data_type": self.dtype,
+            "dimension_names": list(self.dimensions),
+            "chunk_grid": {"name": "regular", "configuration": grid},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
+            "fill_value": self.fill_value,
+            "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+            "attributes": {"units": self.units, "long_name": self.meaning},
+        }
+
+
+class SplitInfo(BaseModel):
+    """The size of one split, and the values that w takes in it."""
+
+    examples: PositiveInt
+    loads: list[PositiveInt]
+
+
+class Sizes(BaseModel):
+    """The numbers from which every array's shape and sharding follow."""
+
+    signatures: PositiveInt
+    samples: PositiveInt
+    cycles: PositiveInt
+    window: NonNegativeInt
+    shard_examples: PositiveInt
+
+
+class Header(BaseModel):
+    """The root attributes that say what the store is made of. They never change."""
+
+    format: str = FORMAT
+    format_version: int = FORMAT_VERSION
+    software_version: str
+    simulated: bool
+    labels: list[str]
+    devices: list[str]
+    seed: int
+    config: dict[str, Any]
+    sources: list[SourceInfo]
+    splits: dict[str, SplitInfo]
+    sizes: Sizes
+    library_digest: str
+
+    @classmethod
+    def describe(cls, library: Library, config: Config, splits: dict[str, SplitInfo]) -> Self:
+        """The header of a data set or, with no splits, of a library."""
+        sections = None if splits else {"synonyms", "simulator", "normalize"}
+        window = config.window if splits else 0
+        shard_examples = min(max(_SHARD_SAMPLES // config.window, 1), 2**14)
+        return cls(
+            software_version=version("sns-fast"),
+            simulated=library.simulated,
+            labels=library.labels,
+            devices=library.devices,
+            seed=config.seed,
+            config=config.model_dump(mode="json", include=sections),
+            sources=library.sources,
+            splits=splits,
+            sizes=Sizes(
+                signatures=len(library),
+                samples=len(library.current),
+                cycles=len(library.on),
+                window=window,
+                shard_examples=config.store.shard_examples or shard_examples,
+            ),
+            library_digest=json_digest(recordings_of(library)),
+        )
+
+    def fingerprint(self) -> str:
+        """Equal for stores with equal contents. Every shard carries it."""
+        return json_digest(self.model_dump(mode="json"))
+
+    def arrays(self) -> dict[str, ArraySpec]:
+        """Every array, by path."""
+        specs = [*self._library_arrays()]
+        for name, split in self.splits.items():
+            specs += self._split_arrays(name, split.examples)
+        return {spec.path: spec for spec in specs}
+
+    def nodes(self, recordings: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        """The metadata of every group and array under the root, by path."""
+        groups = {"signatures": group({"recordings": recordings})}
+        groups |= {name: group({}) for name in self.splits}
+        return groups | {path: spec.metadata() for path, spec in self.arrays().items()}
+
+    def root(self, recordings: list[dict[str, Any]], *, complete: bool) -> dict[str, Any]:
+        """The root's metadata, with a copy of all the rest, which xarray looks for."""
+        state = {"fingerprint": self.fingerprint(), "complete": complete}
+        copy = {"kind": "inline", "must_understand": False, "metadata": self.nodes(recordings)}
+        return group(self.model_dump(mode="json") | state) | {"consolidated_metadata": copy}
+
+    def _library_arrays(self) -> Iterator[ArraySpec]:
+        def flat(path: str, axis: str, size: int, *rest: str) -> ArraySpec:
+            dtype, units, meaning = rest
+            chunk = min(size, 2**16)
+            shard = chunk * min(-(-size // chunk), 64)
+            return ArraySpec(path, {axis: size}, dtype, units, meaning, chunk, shard)
+
+        sizes = self.sizes
+        each = ("signature", sizes.signatures)
+        yield flat("signatures/current", "sample", sizes.samples, "float32", "A", "current")
+        yield flat("signatures/on", "cycle", sizes.cycles, "uint8", "1", "the load runs")
+        yield flat("signatures/offset", *each, "int64", "sample", "first sample")
+        yield flat("signatures/length", *each, "int64", "sample", "length")
+        yield flat("signatures/label", *each, "int32", "1", "index into the labels")
+        yield flat("signatures/device", *each, "int32", "1", "index into the devices, or -1")
+        if self.splits:
+            yield flat("signatures/split", *each, "int8", "1", "0 train, 1 validation, 2 test")
+            yield flat("voltage", "time", sizes.window, "float32", "V", "reference voltage")
+
+    def _split_arrays(self, split: str, examples: int) -> Iterator[ArraySpec]:
+        labels = {"example": examples, "label": len(self.labels)}
+        slots = {"example": examples, "slot": max(max(s.loads) for s in self.splits.values())}
+        chunk = 2 ** int(math.log2(_TABLE_CELLS // _TABLE_CHUNKS // max(len(self.labels), 32)))
+        cut = (chunk, chunk * min(-(-examples // chunk), _TABLE_CHUNKS))
+        yield ArraySpec(f"{split}/signature", slots, "int32", "1", "signature, or -1", *cut)
+        yield ArraySpec(f"{split}/start", slots, "int32", "sample", "start in the window", *cut)
+        yield ArraySpec(f"{split}/labels", labels, "uint8", "1", "presence", *cut)
+        yield ArraySpec(f"{split}/power", labels, "float32", "W", "mean active power", *cut)
+        if not self.config["store"]["recipes_only"]:
+            time = {"example": examples, "time": self.sizes.window}
+            cut = (1, self.sizes.shard_examples)
+            yield ArraySpec(f"{split}/current", time, "float32", "A", "mixture", *cut)
+
+
+def library_values(library: Library, config: Config, sides: Array | None) -> dict[str, Array]:
+    """The values of the arrays outside the splits, by path."""
+    names = ("current", "on", "offset", "length", "label", "device")
+    values = {f"signatures/{name}": getattr(library, name) for name in names}
+    if sides is not None:
+        cycles = config.window // config.normalize.cycle
+        values |= {"signatures/split": sides, "voltage": config.normalize.reference_voltage(cycles)}
+    return values
+
+
+def recordings_of(library: Library) -> list[dict[str, Any]]:
+    """The account of every recording, as the attributes of `signatures` hold it."""
+    return [vars(outcome) | {"marks": list(outcome.marks)} for outcome in library.recordings]
+
+
+def group(attributes: dict[str, Any]) -> dict[str, Any]:
+    return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+
+
+def json_digest(value: Any) -> str:
+    return digest_of(json.dumps(value, sort_keys=True))

@@ -1,0 +1,116 @@
+"""Open a store, and refuse one that is unfinished or altered."""
+
+import json
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from sns_fast.config import load_config
+from sns_fast.errors import StoreError
+from sns_fast.signatures.library import Library, Outcome
+from sns_fast.store.files import Files, open_files
+from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, Header, json_digest
+from sns_fast.store.shards import ShardedArray
+from sns_fast.units import PathName
+
+
+def read_json(files: Files, key: str) -> dict[str, Any] | None:
+    """A metadata file; None if it is absent or not a JSON object."""
+    with files.explain(f"cannot read {key}"):
+        try:
+            content = json.loads(files.read(key))
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return None
+    return content if isinstance(content, dict) else None
+
+
+def read_root(files: Files) -> dict[str, Any] | None:
+    """The root's metadata, if a store of ours is there in any state."""
+    root = read_json(files, METADATA) or {}
+    attributes = root.get("attributes")
+    return root if isinstance(attributes, dict) and attributes.get("format") == FORMAT else None
+
+
+def is_store(location: PathName) -> bool:
+    return read_root(open_files(location)) is not None
+
+
+class StoreReader:
+    """The header, arrays and library of one store."""
+
+    def __init__(self, location: PathName, *, unfinished_too: bool = False) -> None:
+        self.files = open_files(location)
+        if (root := read_root(self.files)) is None:
+            raise StoreError(
+                f"{location}: not a store of sns-fast (no readable {METADATA} of ours)"
+            )
+        self.root, attributes = root, root["attributes"]
+        if attributes.get("format_version") != FORMAT_VERSION:
+            raise StoreError(
+                f"{location}: the store has format version {attributes.get('format_version')}, "
+                f"and this release reads {FORMAT_VERSION}: upgrade sns-fast"
+            )
+        if attributes.get("complete") is not True and not unfinished_too:
+            raise StoreError(
+                f"{location}: the store is unfinished; run the command that began it again"
+            )
+        try:
+            self.header = Header.model_validate(attributes)
+        except ValidationError:
+            raise self._altered() from None
+        self.fingerprint = self.header.fingerprint()
+        if self.fingerprint != attributes.get("fingerprint"):
+            raise self._altered()
+        self.config = load_config(self.header.config)
+        self.specs = self.header.arrays()
+
+    def array(self, path: str) -> ShardedArray:
+        return ShardedArray(self.files, self.specs[path], self.fingerprint)
+
+    @cached_property
+    def recordings(self) -> list[dict[str, Any]]:
+        """The account of every recording, from whichever of its two copies is intact."""
+
+        def intact(node: dict[str, Any] | None) -> list[dict[str, Any]] | None:
+            listed = (node or {}).get("attributes", {}).get("recordings")
+            return listed if json_digest(listed) == self.header.library_digest else None
+
+        found = intact(self.consolidated.get("signatures"))
+        found = found or intact(read_json(self.files, f"signatures/{METADATA}"))
+        if found is None:
+            raise self._altered()
+        return found
+
+    @property
+    def consolidated(self) -> dict[str, Any]:
+        """The root's copy of every other node's metadata."""
+        return dict((self.root.get("consolidated_metadata") or {}).get("metadata", {}))
+
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        try:
+            return TypeAdapter(list[Outcome]).validate_python(self.recordings)
+        except ValidationError:
+            raise self._altered() from None
+
+    @cached_property
+    def library(self) -> Library:
+        current, length, on = (
+            self.array(f"signatures/{n}").read() for n in ("current", "length", "on")
+        )
+        settings = self.config.normalize
+        # The kernels index by these numbers without checking them.
+        whole = (length > 0) & (length <= len(current)) & (length % settings.cycle == 0)
+        if not whole.all() or not length.sum() == len(current) == len(on) * settings.cycle:
+            raise self._altered()
+        sources, origin = self.header.sources, self.files.address
+        return Library(
+            current, length, on.astype(np.bool), settings, self.outcomes, sources, origin
+        )
+
+    def _altered(self) -> StoreError:
+        return StoreError(
+            f"{self.files.location}/{METADATA}: the metadata is damaged or was edited"
+        )

@@ -1,0 +1,213 @@
+"""Begin, resume, replace and finish a store, without ever harming anything else."""
+
+import json
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from sns_fast.errors import StoreError
+from sns_fast.store.files import TEMPORARY, Files
+from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, OUR_KEY, Header, group
+from sns_fast.store.reader import read_json, read_root
+from sns_fast.store.shards import DamagedShard, ShardedArray
+from sns_fast.units import Array
+
+_LOCK_PATIENCE = 3.0
+_DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
+
+
+def check_target(files: Files, sources: list[str]) -> dict[str, Any] | None:
+    """The attributes of our store at `files`, or None if the place is free; else an error."""
+    if inside := [source for source in sources if files.holds(source)]:
+        raise StoreError(f"{files.location}: the output is or holds the source {inside[0]}")
+    # A store's first file is its root, so this order is right even while another run begins one.
+    with files.explain("cannot hold a store"):
+        used = any(not _is_litter(key) for key, _ in files.walk())
+    root = read_root(files)
+    if used and root is None:
+        raise StoreError(
+            f"{files.location}: exists and is not a store of sns-fast, so it is never overwritten"
+        )
+    return root and root["attributes"]
+
+
+def differences(attributes: dict[str, Any], header: Header) -> list[str]:
+    """How the request that began a store differs from the one that `header` describes."""
+
+    def request(attributes: dict[str, Any]) -> dict[str, Any]:
+        flat = {"the version of sns-fast": attributes.get("software_version")}
+        for section, value in attributes.get("config", {}).items():
+            nested = isinstance(value, dict) and section != "synonyms"
+            flat |= {f"{section}.{k}": v for k, v in value.items()} if nested else {section: value}
+        return flat
+
+    def sources(attributes: dict[str, Any]) -> dict[str, str]:
+        return {s["digest"]: f"{s['name']} ({s['digest'][:8]})" for s in attributes["sources"]}
+
+    new = header.model_dump(mode="json")
+    if "config" not in attributes or attributes.get("format_version") != FORMAT_VERSION:
+        return ["it was half removed, or has another format"]
+    if bool(attributes["splits"]) != bool(header.splits):
+        return ["it is a data set" if attributes["splits"] else "it is a library"]
+    there, here = request(attributes), request(new)
+    found = [
+        f"{key} is {json.dumps(there.get(key))} there, {json.dumps(value)} here"
+        for key, value in here.items()
+        if there.get(key) != value
+    ]
+    if sources(attributes).keys() != sources(new).keys():
+        before, now = (", ".join(sources(side).values()) for side in (attributes, new))
+        found.append(f"the sources are {before} there, {now} here")
+    return found
+
+
+class StoreWriter:
+    """Writes what one header describes. Identical writers can work side by side."""
+
+    def __init__(self, files: Files, header: Header, recordings: list[dict[str, Any]]) -> None:
+        self.files, self.header, self._recordings = files, header, recordings
+        self.fingerprint = header.fingerprint()
+        self.specs = header.arrays()
+
+    def array(self, path: str) -> ShardedArray:
+        return ShardedArray(self.files, self.specs[path], self.fingerprint)
+
+    def check(self, needed: int, *, overwrite: bool) -> None:
+        """Find, while nothing has been touched, every reason why writing would fail."""
+        attributes = check_target(self.files, [])
+        replacing = attributes is not None and not self._is_mine(attributes)
+        if attributes is not None and replacing:
+            self._check_may_replace(attributes, overwrite)
+        held = 0
+        with self.files.explain("cannot list the store"):
+            for key, size in self.files.walk():
+                held += size
+                if replacing and not OUR_KEY.fullmatch(key) and not _is_litter(key):
+                    raise StoreError(
+                        f"{self.files.location}: holds {key}, which is not part of a store: "
+                        "move it away before overwriting"
+                    )
+            free = self.files.free_bytes()
+        finished = attributes is not None and not replacing and attributes.get("complete")
+        if free is not None and needed > free + held and not finished:
+            raise StoreError(
+                f"{self.files.location}: the disk is too small: the store needs about "
+                f"{needed / 1e9:,.2f} GB, and there is room for {(free + held) / 1e9:,.2f} GB; "
+                "make fewer examples, or use --recipes-only"
+            )
+
+    @contextmanager
+    def claim(self, *, overwrite: bool) -> Iterator[bool]:
+        """Make the place this store's while the block runs; say whether it was already."""
+        deadline = time.monotonic() + _LOCK_PATIENCE
+        resumed = True
+        with self.files.explain("cannot write the store"):
+            while True:
+                with self.files.lock(exclusive=False):
+                    attributes = check_target(self.files, [])
+                    if attributes is not None and self._is_mine(attributes):
+                        yield resumed
+                        return
+                    if attributes is None:
+                        resumed = not self._begin()
+                        continue
+                self._check_may_replace(attributes, overwrite)
+                if self._replace():
+                    resumed = False
+                elif time.monotonic() > deadline:
+                    raise StoreError(
+                        f"{self.files.location}: another run is writing a different store"
+                    )
+                else:
+                    time.sleep(random.uniform(0.01, 0.1))
+
+    def write_metadata(self, *, resumed: bool) -> None:
+        for path, node in self.header.nodes(self._recordings).items():
+            if not resumed or not same_node(read_json(self.files, f"{path}/{METADATA}"), node):
+                self.files.write(f"{path}/{METADATA}", _encode(node))
+
+    def write_shard_of(self, path: str, values: Array, shard: int, *, resumed: bool) -> None:
+        """Write one shard of an array that is in memory whole, unless it is there and intact."""
+        array = self.array(path)
+        rows = array.spec.rows(shard)
+        if resumed:
+            with suppress(DamagedShard):
+                array.read(rows)
+                return
+        array.write(shard, values[rows])
+
+    def finish(self) -> int:
+        """Mark the store complete, provided that every shard is there, and return its bytes."""
+        shards = size = 0
+        leftovers = []
+        for key, file_size in self.files.walk():
+            if TEMPORARY.fullmatch(key):
+                leftovers.append(key)
+                continue
+            size += file_size
+            shards += bool(OUR_KEY.fullmatch(key)) and not key.endswith(METADATA)
+        root = read_root(self.files)
+        if root is None or not self._is_mine(root["attributes"]):
+            raise StoreError(f"{self.files.location}: another run replaced the store meanwhile")
+        if (absent := sum(spec.shards for spec in self.specs.values()) - shards) > 0:
+            raise StoreError(
+                f"{self.files.location}: {absent} shard(s) vanished while writing; run this again"
+            )
+        self.files.remove(leftovers)
+        if not root["attributes"].get("complete"):
+            self.write_root(complete=True)
+        return size
+
+    def write_root(self, *, complete: bool, exclusive: bool = False) -> None:
+        root = self.header.root(self._recordings, complete=complete)
+        self.files.write(METADATA, _encode(root), exclusive=exclusive)
+
+    def _is_mine(self, attributes: dict[str, Any]) -> bool:
+        return attributes.get("fingerprint") == self.fingerprint
+
+    def _check_may_replace(self, attributes: dict[str, Any], overwrite: bool) -> None:
+        if not overwrite:
+            found = differences(attributes, self.header) or ["its signatures differ"]
+            raise StoreError(
+                f"{self.files.location}: holds another store ({'; '.join(found)}); "
+                "choose another path, or replace it with --overwrite"
+            )
+
+    def _begin(self) -> bool:
+        try:
+            self.write_root(complete=False, exclusive=True)
+        except FileExistsError:
+            return False
+        return True
+
+    def _replace(self) -> bool:
+        with self.files.lock(exclusive=True) as alone:
+            attributes = check_target(self.files, [])
+            if not alone or attributes is None or self._is_mine(attributes):
+                return False
+            # If this is cut short, what is left is still ours to replace, and no reader takes it.
+            emptied = {"format": FORMAT, "format_version": FORMAT_VERSION, "complete": False}
+            self.files.write(METADATA, _encode(group(emptied)))
+            keys = (key for key, _ in self.files.walk() if key != METADATA)
+            self.files.remove(key for key in keys if OUR_KEY.fullmatch(key) or _is_litter(key))
+            self.write_root(complete=False)
+            return True
+
+
+def same_node(found: dict[str, Any] | None, expected: dict[str, Any]) -> bool:
+    """Whether a node's metadata says all that it should. Users may add attributes."""
+    return (
+        found is not None
+        and all(found.get(key) == value for key, value in expected.items() if key != "attributes")
+        and all(found.get("attributes", {}).get(k) == v for k, v in expected["attributes"].items())
+    )
+
+
+def _is_litter(key: str) -> bool:
+    return bool(TEMPORARY.fullmatch(key)) or key.endswith(_DESKTOP_LITTER)
+
+
+def _encode(node: dict[str, Any]) -> bytes:
+    return json.dumps(node).encode()

@@ -1,0 +1,174 @@
+"""What a store holds, and what became of every recording."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from sns_fast.config import SPLITS
+from sns_fast.recordings.source import Mark, Reason
+from sns_fast.signatures.library import Outcome, SourceInfo
+from sns_fast.store.layout import Header
+from sns_fast.store.reader import StoreReader
+from sns_fast.units import Array, PathName
+
+_MARK_NOTES = {
+    Mark.REVERSED: "consumed negative power: the probe was reversed, and the sign was corrected",
+    Mark.SWAPPED: "had voltage and current swapped, which was corrected",
+    Mark.CLIPPED: "had a clipped current: kept, and marked",
+    Mark.OFFSET: "had a notable sensor offset, which was removed",
+    Mark.GLITCH: "had a jump in phase: the longest clean stretch was kept",
+    Mark.TRUNCATED: "ended early: what was there was kept",
+}
+
+
+class LabelSummary(BaseModel):
+    """The recordings of one label."""
+
+    kept: int
+    devices: int
+    dropped: dict[Reason, int]
+    signatures: dict[str, int]
+    """By split."""
+
+
+class SplitSummary(BaseModel):
+    """One split."""
+
+    examples: int
+    loads: list[int]
+    signatures: int
+    labels: int
+
+
+class Summary(BaseModel):
+    """The report of `generate`, `normalize` and `info`."""
+
+    store: str
+    kind: Literal["dataset", "library"]
+    dry_run: bool = False
+    simulated: bool
+    labels: list[str]
+    lost_labels: list[str]
+    """Those of which every recording was dropped."""
+    splits: dict[str, SplitSummary]
+    examples: int
+    kept: int
+    dropped: dict[Reason, int]
+    marks: dict[Mark, int]
+    by_label: dict[str, LabelSummary]
+    sources: list[SourceInfo]
+    notes: list[str]
+    bytes: int
+    """On disk; an estimate in a dry run."""
+    raw_bytes: int
+    """Of the stored mixtures as plain float32."""
+    seconds: float | None = None
+    seed: int
+    config: dict[str, Any]
+    noted_recordings: list[Outcome]
+    """Each one that was dropped or marked."""
+
+
+def info(store: PathName) -> Summary:
+    """Describe a finished store without reading its waveforms."""
+    reader = StoreReader(store)
+    sides = reader.array("signatures/split").read() if reader.header.splits else None
+    with reader.files.explain("cannot list the store"):
+        size = sum(size for _, size in reader.files.walk())
+    return summarize(str(store), reader.header, reader.outcomes, sides, size)
+
+
+def summarize(
+    store: str, header: Header, recordings: list[Outcome], sides: Array | None, size: int
+) -> Summary:
+    """`recordings` lists the kept ones first, and `sides` gives their splits."""
+    by_label = _by_label(header, recordings, sides)
+    splits = {
+        name: SplitSummary(
+            examples=split.examples,
+            loads=split.loads,
+            signatures=sum(label.signatures[name] for label in by_label.values()),
+            labels=sum(label.signatures[name] > 0 for label in by_label.values()),
+        )
+        for name, split in header.splits.items()
+    }
+    examples = sum(split.examples for split in splits.values())
+    rendered = splits and not header.config["store"]["recipes_only"]
+    summary = Summary(
+        store=store,
+        kind="dataset" if splits else "library",
+        simulated=header.simulated,
+        labels=header.labels,
+        lost_labels=[
+            name
+            for name, label in by_label.items()
+            if not label.kept and Reason.NOT_CHOSEN not in label.dropped
+        ],
+        splits=splits,
+        examples=examples,
+        kept=header.sizes.signatures,
+        dropped=Counter(o.reason for o in recordings if o.reason),
+        marks=Counter(mark for o in recordings if not o.reason for mark in o.marks),
+        by_label=by_label,
+        sources=header.sources,
+        notes=[],
+        bytes=size,
+        raw_bytes=4 * examples * header.sizes.window if rendered else 0,
+        seed=header.seed,
+        config=header.config,
+        noted_recordings=[o for o in recordings if o.reason or o.marks],
+    )
+    summary.notes = list(_notes(summary))
+    return summary
+
+
+def _by_label(
+    header: Header, recordings: list[Outcome], sides: Array | None
+) -> dict[str, LabelSummary]:
+    members = defaultdict(list)
+    for index, outcome in enumerate(recordings):
+        members[outcome.label].append(index)
+    summaries = {}
+    for label, indexes in sorted(members.items()):
+        kept = [index for index in indexes if recordings[index].reason is None]
+        counts = Counter(() if sides is None else sides[kept].tolist())
+        summaries[label] = LabelSummary(
+            kept=len(kept),
+            devices=len({recordings[index].device for index in kept} - {None}),
+            dropped=Counter(reason for index in indexes if (reason := recordings[index].reason)),
+            signatures={name: counts[SPLITS.index(name)] for name in header.splits},
+        )
+    return summaries
+
+
+def _notes(summary: Summary) -> Iterable[str]:
+    if summary.simulated:
+        everything = all(source.kind == "simulated" for source in summary.sources)
+        yield f"{'The' if everything else 'Some'} recordings are simulated, not measured."
+    for source in summary.sources:
+        if source.absent:
+            yield f"{source.name}: {source.absent:,} listed recording(s) are absent from this copy."
+        if source.unlisted:
+            yield f"{source.name}: {source.unlisted:,} file(s) have no metadata, and were not read."
+    for name in summary.lost_labels:
+        reasons = ", ".join(f"{n} {reason}" for reason, n in summary.by_label[name].dropped.items())
+        yield f"The label {name} was lost whole ({reasons})."
+    for mark, count in summary.marks.items():
+        yield f"{count:,} recording(s) {_MARK_NOTES[mark]}."
+    if not summary.splits:
+        return
+    unit = summary.config["split"]["by"]
+    partial = defaultdict(list)
+    for name in summary.labels:
+        present = [split for split, n in summary.by_label[name].signatures.items() if n]
+        if len(present) < len(summary.splits):
+            partial[" and ".join(present)].append(name)
+    for present_in, names in partial.items():
+        yield f"In {present_in} only, for lack of {unit}s: {', '.join(names)}."
+    for name, split in summary.splits.items():
+        if summary.config["mix"]["loads"] is None and split.labels < 10:
+            yield f"The {name} split has {split.labels} label(s), so any higher w is left out."
+    if unit == "recording":
+        yield "Split by recording: a device in the test split may also be in training."
