@@ -18,7 +18,7 @@ from sns_fast.store.layout import ArraySpec
 
 EXAMPLES = 100_000
 ROWS = 512
-ROUNDS = 5
+ROUNDS = 3
 CORES = os.cpu_count()
 # Training examples only, with the paper's 3 to 10 loads.
 CONFIG = {"preset": "paper", "split": {"fractions": [1, 0, 0]}, "mix": {"examples": EXAMPLES}}
@@ -93,14 +93,15 @@ def main():
     runs = {name: [] for name in contenders}
     with scratch() as folder:
         sns_fast.generate(folder / "warm", library, preset="paper", examples=10)
-        for _ in range(ROUNDS):
-            for name, write in contenders.items():
-                runs[name].append(seconds_to_disk(write, folder / "out"))
+        first, *rest = contenders
+        # A contender's runs follow one another, since the page cache is fastest once it is warm.
+        for name in [part for other in rest for part in (first, *[other] * ROUNDS)] + [first]:
+            runs[name].append(seconds_to_disk(contenders[name], folder / "out"))
     rates = {name: sorted(EXAMPLES / time for time, _ in run) for name, run in runs.items()}
     # The page cache makes some runs of the alternatives far slower, so they count at their best.
     ours = statistics.median(next(iter(rates.values())))
     show(
-        f"Generating {EXAMPLES:,} examples on {CORES} cores, {ROUNDS} rounds",
+        f"Generating {EXAMPLES:,} examples on {CORES} cores",
         ["Path", "Examples/s, median", "Best", "Our median against its best", "Size"],
         [
             [

@@ -21,3 +21,5 @@ from .recordings.source import Recording as Recording
 from .signatures.library import Library as Library
 from .summary import Summary as Summary
 from .summary import info as info
+
+__version__: str

@@ -24,6 +24,7 @@ from sns_fast.units import Array, Cycles, PathName, Samples, Seconds
 SPLITS = ("train", "validation", "test")
 MAX_LOADS = 64
 MAX_WINDOW_SAMPLES = 2**24
+MAX_SHARD_SAMPLES = 2**28
 
 Preset: TypeAlias = Literal["default", "paper"]
 SplitBy: TypeAlias = Literal["device", "recording"]
@@ -181,6 +182,8 @@ class Config(Section):
             raise ValueError(
                 f"mix.window must be whole mains cycles: try {self.window / self.normalize.rate:g}"
             )
+        if (self.store.shard_examples or 1) * self.window > MAX_SHARD_SAMPLES:
+            raise ValueError(f"a shard is past the limit of {MAX_SHARD_SAMPLES:,} samples")
         if self.window > MAX_WINDOW_SAMPLES:
             raise ValueError(f"mix.window is past the limit of {MAX_WINDOW_SAMPLES:,} samples")
         return self

@@ -16,6 +16,7 @@ Result = TypeVar("Result")
 
 _TASKS_TO_A_GRAPH = 1024
 _MAX_WORKERS = 1024
+_USEFUL_CORES = 8  # these outrun any disk, and each thread holds a shard in memory
 
 
 class Runner(Protocol):
@@ -36,13 +37,13 @@ class Runner(Protocol):
 class Threads:
     """Dask's threaded scheduler.
 
-    By default there is a thread for each core, and `spare` more to stand in for those that wait.
+    By default there is a thread for each core, and `spare` more for those that wait.
     """
 
     def __init__(self, workers: int | None = None, *, spare: int = 0) -> None:
         if workers is not None and not 1 <= workers <= _MAX_WORKERS:
             raise ConfigError(f"workers must be from 1 to {_MAX_WORKERS}, not {workers}")
-        self.workers = workers or CPU_COUNT + spare
+        self.workers = workers or min(CPU_COUNT, _USEFUL_CORES) + spare
 
     def run(
         self,

@@ -31,7 +31,10 @@ overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace a different sns-fast store at the output path."
 )
 workers_option = click.option(
-    "--workers", type=click.IntRange(min=1), metavar="N", help="Threads. By default, all cores."
+    "--workers",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Threads. By default, as many as help.",
 )
 
 

@@ -24,7 +24,6 @@ _STORED = _SHUFFLED_LZ4 | 0x02
 _PLANES = 32
 _FARTHEST = 65535  # LZ4 distances have 16 bits
 _LITERAL_TAIL = 12  # LZ4 allows no match this near the end
-_SHORTEST = 8  # shorter matches cost more time than they save space
 
 
 def frame_bound(samples: int) -> int:
@@ -64,64 +63,78 @@ def _put_literals(planes: Array, begin: int, end: int, match: int, out: Array, a
 @kernel
 def _mark_repeats(planes: Array, begin: int, end: int, distance: int, marks: Array) -> int:
     """Set bit k of `marks` where byte `begin + k` equals the one `distance` before it."""
-    words, rest = divmod(end - begin, LANES)
+    words = (end - begin) >> 6
     total = 0
     for word in range(words + 1):
         at = begin + word * LANES
         marks[word] = equal_bytes(planes, at, at - distance)
         total += count_ones(marks[word])
-    marks[words] &= (np.uint64(1) << np.uint64(rest)) - np.uint64(1)
+    marks[words] &= (np.uint64(1) << np.uint64((end - begin) & 63)) - np.uint64(1)
     marks[words + 1] = 0
     return total
 
 
 @kernel
-def _compress(planes: Array, size: int, period: int, marks: Array, out: Array, at: int) -> int:
+def _find_edges(marks: Array, words: int, edges: Array) -> int:
+    """List in turn where each run of 8 or more marks begins, and 7 before where it ends."""
+    anywhere = np.uint64(0)
+    for word in range(words):
+        here, following = marks[word], marks[word + 1]
+        for shift in (np.uint64(1), np.uint64(2), np.uint64(4)):
+            here &= here >> shift | following << (np.uint64(LANES) - shift)
+            following &= following >> shift
+        marks[word] = here
+        anywhere |= here
+    count, carry = np.uint64(0), np.uint64(0)
+    for word in range(words if anywhere else 0):
+        flips = marks[word] ^ (marks[word] << np.uint64(1) | carry)
+        carry = marks[word] >> np.uint64(LANES - 1)
+        at, count = count, count + np.uint64(count_ones(flips))
+        # Four at a time whether or not they exist: a branch for each would be mispredicted.
+        while True:
+            for _ in range(4):
+                edges[at] = word * LANES + lowest_one(flips)
+                flips &= flips - np.uint64(1)
+                at += np.uint64(1)
+            if not flips:
+                break
+    return int(count)
+
+
+@kernel
+def _compress(
+    planes: Array, size: int, period: int, marks: Array, edges: Array, out: Array, at: int
+) -> int:
     """Write `planes[:size]` as an LZ4 block, and return where it ends."""
     stride = size // _PLANES
     written = 0
+    by_period, by_plane = marks[0], marks[1]
     for plane in range(_PLANES):
         begin = max(plane * stride, period)
         end = min((plane + 1) * stride, size - _LITERAL_TAIL)
         if end <= begin:
             continue
-        distance, choice = period, 0
-        found = _mark_repeats(planes, begin, end, period, marks[0])
+        words = (end - begin) // LANES + 1
+        found = _mark_repeats(planes, begin, end, period, by_period)
         reachable = plane > 0 and stride <= _FARTHEST
-        if reachable and _mark_repeats(planes, begin, end, stride, marks[1]) > found:
-            distance, choice = stride, 1
-        repeats = marks[choice]
-        for word in range((end - begin) // LANES + 1):
-            base = begin + word * LANES
-            if written >= base + LANES:
-                continue
-            here, following = repeats[word], repeats[word + 1]
-            starts = here
-            for shift in range(1, _SHORTEST):
-                starts &= here >> np.uint64(shift) | following << np.uint64(LANES - shift)
-            starts &= ~np.uint64(0) << np.uint64(max(written - base, 0))
-            while starts:
-                first = lowest_one(starts)
-                last_word = word
-                misses = ~here & ~np.uint64(0) << np.uint64(first)
-                while not misses:
-                    last_word += 1
-                    misses = ~repeats[np.uint64(last_word)]
-                stop = begin + last_word * LANES + lowest_one(misses)
-                match = stop - base - first - 4
-                at = _put_literals(planes, written, base + first, match, out, at)
-                out[np.uint64(at)] = distance & 0xFF
-                out[np.uint64(at + 1)] = distance >> 8
-                at = _put_length(out, at + 2, match)
-                written = stop
-                if last_word > word:
-                    break
-                starts &= ~np.uint64(0) << np.uint64(stop - base)
+        if reachable and _mark_repeats(planes, begin, end, stride, by_plane) > found:
+            distance, count = stride, _find_edges(by_plane, words, edges)
+        else:
+            distance, count = period, _find_edges(by_period, words, edges)
+        for run in range(count // 2):
+            first, stop = begin + edges[2 * run], begin + edges[2 * run + 1] + 7
+            at = _put_literals(planes, written, first, stop - first - 4, out, at)
+            out[np.uint64(at)] = distance & 0xFF
+            out[np.uint64(at + 1)] = distance >> 8
+            at = _put_length(out, at + 2, stop - first - 4)
+            written = stop
     return _put_literals(planes, written, size, 0, out, at)
 
 
 @kernel
-def _encode_row(row: Array, period: int, planes: Array, marks: Array, out: Array) -> int:
+def _encode_row(
+    row: Array, period: int, planes: Array, marks: Array, edges: Array, out: Array
+) -> int:
     raw = row.view(np.uint8)
     shuffled = len(row) // 8 * 8  # Blosc shuffles whole bytes of a plane; the rest is a last block
     size = 4 * shuffled
@@ -131,7 +144,7 @@ def _encode_row(row: Array, period: int, planes: Array, marks: Array, out: Array
             first = min(group, shuffled - LANES)
             transpose_bits(row, first, planes, first // 8, shuffled // 8)
         block = _HEADER + (8 if size < len(raw) else 4)
-        end = _compress(planes, size, period, marks, out, block + 4)
+        end = _compress(planes, size, period, marks, edges, out, block + 4)
         _put_int32(out, _HEADER, block)
         _put_int32(out, block, end - block - 4)
         if size < len(raw):
@@ -154,17 +167,17 @@ def _encode_row(row: Array, period: int, planes: Array, marks: Array, out: Array
 
 
 @kernel
-def encode_rows(rows: Array, period: int, gap: int, out: Array, sizes: Array) -> int:
+def encode_rows(rows: Array, period: int, gap: int, out: Array, sizes: Array) -> None:
     """Write each float32 row as a Blosc frame into `out`, leaving `gap` bytes after each.
 
     `period` is the distance in bytes, within a bit plane, at which a row repeats; `sizes` receives
-    each frame's bytes. `out` holds `frame_bound + gap` bytes for each row. Returns the bytes used.
+    each frame's bytes. `out` holds `frame_bound + gap` bytes for each row.
     """
     samples = rows.shape[1]
     planes = np.empty(4 * samples + 2 * LANES, np.uint8)
     marks = np.empty((2, samples // 8 // LANES + 2), np.uint64)
+    edges = np.empty(samples // 32 + 8, np.int64)
     at = 0
     for row in range(len(rows)):
-        sizes[row] = _encode_row(rows[row], min(period, _FARTHEST), planes, marks, out[at:])
+        sizes[row] = _encode_row(rows[row], min(period, _FARTHEST), planes, marks, edges, out[at:])
         at += sizes[row] + gap
-    return at

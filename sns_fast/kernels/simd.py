@@ -1,7 +1,6 @@
 """Vector steps that Numba does not find by itself, as LLVM IR that any CPU can run.
 
 Each takes flat C-contiguous arrays and positions in elements, and checks no bounds.
-Numba's cache does not see edits to this file: delete `__pycache__` after one.
 """
 
 from collections.abc import Callable

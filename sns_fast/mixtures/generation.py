@@ -23,7 +23,7 @@ from sns_fast.store.writer import StoreWriter, check_target, differences
 from sns_fast.summary import Summary, summarize
 from sns_fast.units import Array, PathName
 
-_THREADS_AT_THE_DISK = 2
+_THREADS_AT_THE_DISK = 4
 _LIBRARY_BYTES_TO_A_SAMPLE = 2
 
 

@@ -72,8 +72,8 @@ class Renderer:
             raise ValueError("signature and start must share the shape (examples, slots)")
         if signature.size and not -1 <= signature.min() <= signature.max() < len(self.library):
             raise ValueError(f"a signature's index must be from -1 to {len(self.library) - 1}")
-        if (start % self.library.settings.cycle).any():
-            raise ValueError("a start must be a whole number of cycles")
+        if (start % self.library.settings.cycle).any() or (start != start.astype(np.int32)).any():
+            raise ValueError("a start must be a whole number of cycles, within int32")
         return np.ascontiguousarray(signature, np.int32), np.ascontiguousarray(start, np.int32)
 
     @cached_property

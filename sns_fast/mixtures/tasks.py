@@ -1,21 +1,25 @@
 """The work on one store, cut into tasks that each own whole shards."""
 
+import threading
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from dask.system import CPU_COUNT
 
 from sns_fast.mixtures.dataset import Dataset
 from sns_fast.mixtures.recipes import Recipes
 from sns_fast.store.files import Files
 from sns_fast.store.layout import TABLES, Header
 from sns_fast.store.reader import StoreReader
-from sns_fast.store.shards import ShardedArray, encode_waveforms
+from sns_fast.store.shards import ShardedArray
 from sns_fast.units import Array
 
 _SAMPLED_EXAMPLES = 256
-_SAMPLED_SAMPLES = 2**23
+
+# With more threads than cores, all would compute at once and then all wait for the disk at once.
+_cores = threading.Semaphore(CPU_COUNT)
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,7 @@ class Job:
                 continue
             recipes = self.dataset[task.split].recipes(arrays[0].spec.rows(shard))
             if task.waveforms:
-                batches = self.dataset.renderer.stream(recipes)
-                arrays[0].write_waveforms(shard, batches, self.dataset.config.normalize.cycle)
+                arrays[0].write_frames(shard, *self._encode(arrays[0], recipes))
             else:
                 for array, values in zip(arrays, self.tables(recipes), strict=True):
                     array.write(shard, values)
@@ -91,9 +94,12 @@ class Job:
             frames = map(ShardedArray.compress, tables, self.tables(recipes))
             total += sum(map(len, frames)) / len(recipes) * len(split)
             if current := self.arrays.get(f"{name}/current"):
-                count = min(_SAMPLED_EXAMPLES, max(_SAMPLED_SAMPLES // current.spec.shape[1], 1))
-                spec = replace(current.spec, shard_rows=count)
-                batches = self.dataset.renderer.stream(split.recipes(slice(count)))
-                _, sizes = encode_waveforms(batches, spec, self.dataset.config.normalize.cycle)
+                recipes = split.recipes(slice(min(_SAMPLED_EXAMPLES, current.spec.shard_rows)))
+                sizes = self._encode(current, recipes)[1]
                 total += float(np.mean(sizes)) * len(split)
         return total
+
+    def _encode(self, array: ShardedArray, recipes: Recipes) -> tuple[Array, Array]:
+        with _cores:
+            batches = self.dataset.renderer.stream(recipes)
+            return array.encode_waveforms(batches, self.dataset.config.normalize.cycle)

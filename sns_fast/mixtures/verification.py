@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from importlib.metadata import version
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sns_fast import __version__
 from sns_fast.config import SPLITS
 from sns_fast.errors import StoreError
 from sns_fast.mixtures.dataset import stored_dataset
@@ -177,7 +177,7 @@ def _wrong(key: str, first: int, wrong: ArrayLike, cause: str) -> Problem:
 
 def _repair(store: StoreReader, tasks: list[Task], runner: Runner) -> None:
     tables = [task for task in tasks if not task.waveforms]
-    if tables and store.header.software_version != version("sns-fast"):
+    if tables and store.header.software_version != __version__:
         raise StoreError(
             f"{store.files.location}: only sns-fast {store.header.software_version}, which planned "
             "this store, is sure to plan its lost recipes the same"

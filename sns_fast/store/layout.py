@@ -5,12 +5,12 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
+from sns_fast import __version__
 from sns_fast.config import Config
 from sns_fast.digests import digest_of
 from sns_fast.signatures.library import Library, SourceInfo
@@ -25,7 +25,7 @@ OUR_KEY = re.compile(
     r"zarr\.json|(voltage|signatures|train|validation|test)(/\w+)?/(zarr\.json|c/\d+(/0)?)"
 )
 
-_SHARD_SAMPLES = 512 * 20_000
+_SHARD_SAMPLES = 2048 * 20_000
 _TABLE_CELLS = 2**21
 _TABLE_CHUNKS = 128
 _LITTLE_ENDIAN = {"name": "bytes", "configuration": {"endian": "little"}}
@@ -72,9 +72,10 @@ class ArraySpec:
         blosc = {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle", "blocksize": 0}
         blosc["typesize"] = np.dtype(self.dtype).itemsize
         checksum = {"name": "crc32c"}
+        order = _LITTLE_ENDIAN if blosc["typesize"] != 1 else {"name": "bytes"}
         sharding = {
             "chunk_shape": list(self.chunk_shape),
-            "codecs": [_LITTLE_ENDIAN, {"name": "blosc", "configuration": blosc}, checksum],
+            "codecs": [order, {"name": "blosc", "configuration": blosc}, checksum],
             "index_codecs": [_LITTLE_ENDIAN, checksum],
             "index_location": "end",
         }
@@ -131,9 +132,12 @@ class Header(BaseModel):
         """The header of a data set or, with no splits, of a library."""
         sections = None if splits else {"synonyms", "simulator", "normalize"}
         window = config.window if splits else 0
-        shard_examples = min(max(_SHARD_SAMPLES // config.window, 1), 2**14)
+        # Large shards are written fastest; a small data set gets smaller ones, to share them out.
+        largest = min(max(_SHARD_SAMPLES // config.window, 1), 2**12)
+        most = max((split.examples for split in splits.values()), default=0)
+        shard_examples = max(largest // 2 ** sum(most < largest * n for n in (8, 16, 32)), 1)
         return cls(
-            software_version=version("sns-fast"),
+            software_version=__version__,
             simulated=library.simulated,
             labels=library.labels,
             devices=library.devices,

@@ -57,13 +57,38 @@ class ShardedArray:
         frames = [self.compress(values[at:]) for at in range(0, len(values), self.spec.chunk_rows)]
         sizes = np.array([len(frame) for frame in frames])
         buffer = _buffer(sizes.sum() + _CRC * len(frames) + self._tail)
-        for frame, end in zip(frames, np.cumsum(sizes + _CRC) - _CRC, strict=True):
-            buffer[end - len(frame) : end] = np.frombuffer(frame, np.uint8)
-        self._seal_and_write(shard, buffer, sizes)
+        body = b"".join(frame + _checksum(frame) for frame in frames)
+        buffer[: len(body)] = np.frombuffer(body, np.uint8)
+        self.write_frames(shard, buffer, sizes)
 
-    def write_waveforms(self, shard: int, batches: Iterable[Array], cycle: Samples) -> None:
-        """Write one shard of mixtures, encoding each batch while it is still in the cache."""
-        self._seal_and_write(shard, *encode_waveforms(batches, self.spec, cycle, self._tail))
+    def encode_waveforms(self, batches: Iterable[Array], cycle: Samples) -> tuple[Array, Array]:
+        """Encode up to a shard of mixtures for `write_frames`, each batch while it is in cache."""
+        from sns_fast.kernels.encode import encode_rows, frame_bound  # `info` needs no Numba
+
+        sizes = np.empty(self.spec.shard_rows, np.int64)
+        buffer = _buffer(len(sizes) * (frame_bound(self.spec.shape[1]) + _CRC) + self._tail)
+        period = math.lcm(cycle, 8) // 8
+        view, rows, used = buffer.data, 0, 0
+        for batch in batches:
+            if batch.shape[1] != self.spec.shape[1] or rows + len(batch) > len(sizes):
+                raise ValueError(f"these rows do not fit a shard of {self.spec.path}")
+            encode_rows(batch, period, _CRC, buffer[used:], sizes[rows:])
+            for size in sizes[rows : rows + len(batch)].tolist():
+                view[used + size : used + size + _CRC] = _checksum(buffer[used : used + size])
+                used += size + _CRC
+            rows += len(batch)
+        return buffer, sizes[:rows]
+
+    def write_frames(self, shard: int, buffer: Array, sizes: Array) -> None:
+        """Write the shard whose checksummed frames, of `sizes` bytes, begin `buffer`."""
+        ends = np.cumsum(sizes + _CRC)
+        index = np.full((self._chunks, 2), _NO_CHUNK, "<u8")
+        index[: len(sizes)] = np.column_stack([ends - sizes - _CRC, sizes + _CRC])
+        tail = self._tag(shard) + index.tobytes() + _checksum(index.tobytes())
+        whole = buffer[: ends[-1] + len(tail)]
+        whole[ends[-1] :] = np.frombuffer(tail, np.uint8)
+        with self.files.explain(f"cannot write {self.spec.key(shard)}"):
+            self.files.write(self.spec.key(shard), whole)
 
     def compress(self, rows: Array) -> bytes:
         """The Blosc frame of the chunk that begins with `rows`."""
@@ -147,24 +172,6 @@ class ShardedArray:
             raise self._damaged(shard, "the shard was altered, or written for another store")
         return np.frombuffer(tail[_TAG:-_CRC], "<u8").reshape(-1, 2)
 
-    def _seal_and_write(self, shard: int, buffer: Array, sizes: Array) -> None:
-        """`buffer` holds frames of `sizes` bytes, with room for a checksum after each."""
-        ends = np.cumsum(sizes + _CRC) - _CRC
-        spans = zip((ends - sizes).tolist(), ends.tolist(), strict=True)
-        checksums = np.array([google_crc32c.value(buffer[a:b]) for a, b in spans], "<u4")
-        buffer[ends[:, None] + np.arange(_CRC)] = checksums.view(np.uint8).reshape(-1, _CRC)
-        index = np.full((self._chunks, 2), _NO_CHUNK, "<u8")
-        index[: len(sizes)] = np.column_stack([ends - sizes, sizes + _CRC])
-        tail = (
-            self._tag(shard)
-            + index.tobytes()
-            + struct.pack("<I", google_crc32c.value(index.tobytes()))
-        )
-        whole = buffer[: ends[-1] + _CRC + len(tail)]
-        whole[-len(tail) :] = np.frombuffer(tail, np.uint8)
-        with self.files.explain(f"cannot write {self.spec.key(shard)}"):
-            self.files.write(self.spec.key(shard), whole)
-
     def _tag(self, shard: int) -> bytes:
         return bytes.fromhex(digest_of(self._fingerprint, self.spec.key(shard)))
 
@@ -180,22 +187,8 @@ class ShardedArray:
         return DamagedShard(self.files.location, self.spec.key(shard), cause)
 
 
-def encode_waveforms(
-    batches: Iterable[Array], spec: ArraySpec, cycle: Samples, spare: int = 0
-) -> tuple[Array, Array]:
-    """This thread's buffer holding a frame for each row of up to one shard, and their sizes."""
-    from sns_fast.kernels.encode import encode_rows, frame_bound  # readers need no Numba
-
-    buffer = _buffer(spec.shard_rows * (frame_bound(spec.shape[1]) + _CRC) + spare)
-    sizes = np.empty(spec.shard_rows, np.int64)
-    period = math.lcm(cycle, 8) // 8
-    rows = used = 0
-    for batch in batches:
-        if batch.shape[1] != spec.shape[1] or rows + len(batch) > len(sizes):
-            raise ValueError(f"these rows do not fit a shard of {spec.path}")
-        used += encode_rows(batch, period, _CRC, buffer[used:], sizes[rows:])
-        rows += len(batch)
-    return buffer, sizes[:rows]
+def _checksum(data: bytes | Array) -> bytes:
+    return struct.pack("<I", google_crc32c.value(data))
 
 
 def _buffer(size: int) -> Array:
