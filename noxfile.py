@@ -44,6 +44,15 @@ def tests(session):
 
 
 @nox.session
+def gpu(session):
+    """All GPU tests and benchmarks, on a real GPU: `nox -s gpu -- cuda13` for CUDA 13."""
+    session.install("-e", f".[dev,{''.join(session.posargs) or 'cuda12'}]", "torch")
+    session.run("python", "-c", "from sns_fast.kernels.cuda import require_gpu; require_gpu()")
+    session.run("pytest", "tests/gpu")
+    session.run("python", "-m", "benchmarks", "gpu")
+
+
+@nox.session
 def benchmarks(session):
     """The figures of docs/benchmarks.md; name some after `--` to run only those."""
     session.install("-e", ".[dev]")

@@ -25,6 +25,13 @@ def slice_sums(library, recipes, out):
     return out
 
 
+def bytes_moved(library, recipes, window):
+    """What any mixer must read and write."""
+    ends = np.minimum(recipes.start + library.length[recipes.signature], window)
+    read = (ends - np.maximum(recipes.start, 0))[recipes.signature >= 0].sum()
+    return 4 * (read + len(recipes) * window)
+
+
 def main():
     dataset = sns_fast.plan(real_library(), preset="paper", examples=EXAMPLES)
     library, renderer, recipes = dataset.library, dataset.renderer, dataset["train"].recipes()
@@ -40,9 +47,7 @@ def main():
         },
         rounds=9,
     )
-    ends = np.minimum(recipes.start + library.length[recipes.signature], renderer.window)
-    read = (ends - np.maximum(recipes.start, 0))[recipes.signature >= 0].sum()
-    moved = 4 * (read + EXAMPLES * renderer.window)
+    moved = bytes_moved(library, recipes, renderer.window)
     bandwidth = 2 * source.nbytes / times.pop("copy")
     show(
         f"Mixing on one core (a plain copy reads and writes {bandwidth / 1e9:.0f} GB/s)",

@@ -1,4 +1,5 @@
 from .config import Config as Config
+from .errors import ClusterError as ClusterError
 from .errors import ConfigError as ConfigError
 from .errors import SnsError as SnsError
 from .errors import SourceError as SourceError
@@ -13,6 +14,7 @@ from .mixtures.generation import normalize as normalize
 from .mixtures.generation import plan as plan
 from .mixtures.recipes import Recipes as Recipes
 from .mixtures.rendering import Renderer as Renderer
+from .mixtures.rendering_cuda import CudaRenderer as CudaRenderer
 from .mixtures.verification import Verification as Verification
 from .mixtures.verification import verify as verify
 from .plots import plot as plot

@@ -28,6 +28,7 @@ MAX_SHARD_SAMPLES = 2**28
 
 Preset: TypeAlias = Literal["default", "paper"]
 SplitBy: TypeAlias = Literal["device", "recording"]
+Device: TypeAlias = Literal["cpu", "cuda"]
 ConfigLike: TypeAlias = PathName | Mapping[str, Any] | None
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
 LoadCount: TypeAlias = Annotated[int, Field(ge=1, le=MAX_LOADS)]
@@ -159,6 +160,14 @@ class Storage(Section):
     shard_examples: Annotated[int, Field(ge=1, le=2**16)] | None = None
 
 
+class JobQueue(Section):
+    """A dask-jobqueue cluster that a command starts, and closes afterwards."""
+
+    kind: Literal["slurm", "pbs", "lsf", "sge", "htcondor"] = "slurm"
+    jobs: Annotated[int, Field(ge=1, le=100_000)] = 1
+    options: dict[str, Any] = {}
+
+
 class Config(Section):
     """All the settings, as `docs/generating.md` lists them."""
 
@@ -170,6 +179,8 @@ class Config(Section):
     split: Splitting = Splitting()
     mix: Mixing = Mixing()
     store: Storage = Storage()
+    # It changes no value and may hold credentials, so it is never stored.
+    cluster: Annotated[JobQueue | None, Field(exclude=True, repr=False)] = None
 
     @property
     def window(self) -> Samples:

@@ -1,5 +1,7 @@
 """Mistakes that a user can mend. Each message names the file and the cause."""
 
+import os
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -18,6 +20,18 @@ class SourceError(SnsError):
 
 class StoreError(SnsError):
     """A store cannot be read or written."""
+
+
+class ClusterError(SnsError):
+    """A cluster cannot be reached, or its workers cannot do the job."""
+
+
+def without_secrets(message: str) -> str:
+    """Another library's message, less any password in a URL and any key of the environment."""
+    for name, value in os.environ.items():
+        if len(value) >= 6 and re.search("KEY|SECRET|TOKEN|PASSWORD", name):
+            message = message.replace(value, "***")
+    return re.sub(r"(?<=://)[^/\s]*@|(?<=\?)[^\s\"']+", "***", message)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -21,6 +21,29 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    # Nothing that a test starts may look for credentials, or reach past loopback.
+    for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_", "FSSPEC_"))]:
+        del os.environ[name]
+    os.environ.update(
+        AWS_ACCESS_KEY_ID="DUMMYACCESSKEY",
+        AWS_SECRET_ACCESS_KEY="dummy-secret-key",
+        AWS_DEFAULT_REGION="us-east-1",
+        AWS_ENDPOINT_URL="http://127.0.0.1:9",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        NO_PROXY="127.0.0.1",
+    )
+
+
+@pytest.fixture(scope="session")
+def library_store(tmp_path_factory, library):
+    path = tmp_path_factory.mktemp("library") / "library.zarr"
+    sns_fast.normalize(library, path)
+    return path
+
+
 @pytest.fixture(scope="session")
 def data():
     default = Path(__file__).parents[2] / "shared" / "data"

@@ -208,7 +208,6 @@ def mirror(plaid_2018, monkeypatch):
             )
             for path in sorted(plaid_2018.iterdir())
         ]
-        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.setitem(download.DATA_SETS, "plaid", files)
         yield url
         server.shutdown()

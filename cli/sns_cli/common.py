@@ -1,6 +1,7 @@
 """What all commands share: options, errors and progress."""
 
 import json
+import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,10 +17,15 @@ class Commands(click.Group):
     """A group that turns a user's mistake into one line and exit status 1."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Dask logs a traceback for a lost scheduler, which our own message explains.
+        logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)
         try:
             return super().invoke(ctx)
         except SnsError as error:
             raise click.ClickException(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. The same command resumes what it had begun.", err=True)
+            raise SystemExit(130) from None
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
@@ -35,6 +41,16 @@ workers_option = click.option(
     type=click.IntRange(min=1),
     metavar="N",
     help="Threads. By default, as many as help.",
+)
+
+
+scheduler_option = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Run on this Dask scheduler, or that of a scheduler file.",
+)
+device_option = click.option(
+    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where the kernels run."
 )
 
 
@@ -78,7 +94,10 @@ def _log_lines() -> Progress:
     tenths: dict[str, int] = {}
 
     def update(stage: str, done: int, total: int) -> None:
-        if total and 10 * done // total > tenths.get(stage, 0):
+        if not total and stage not in tenths:
+            tenths[stage] = 0
+            click.echo(stage, err=True)
+        elif total and 10 * done // total > tenths.get(stage, 0):
             tenths[stage] = 10 * done // total
             click.echo(f"{stage}: {done:,} of {total:,}", err=True)
 

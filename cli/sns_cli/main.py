@@ -9,10 +9,12 @@ from sns_cli import reports
 from sns_cli.common import (
     Commands,
     config_option,
+    device_option,
     json_option,
     overwrite_option,
     progress_bars,
     report,
+    scheduler_option,
     workers_option,
 )
 
@@ -54,7 +56,9 @@ def main() -> None:
 @click.option(
     "--recipes-only", is_flag=True, default=None, help="Store no waveforms; readers render them."
 )
+@device_option
 @workers_option
+@scheduler_option
 @click.option("--dry-run", is_flag=True, help="Give the counts and the size; write nothing.")
 @overwrite_option
 @json_option
@@ -72,7 +76,9 @@ def generate(as_json: bool, **options: Any) -> None:
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="LIBRARY", help="The Zarr store to write.")
 @config_option
+@device_option
 @workers_option
+@scheduler_option
 @overwrite_option
 @json_option
 def normalize(as_json: bool, **options: Any) -> None:
@@ -97,7 +103,9 @@ def info(store: str, recordings: bool, as_json: bool) -> None:
 @main.command()
 @click.argument("store")
 @click.option("--repair", is_flag=True, help="Write damaged shards again.")
+@click.option("--config", metavar="FILE", help="Settings in TOML, of which only [cluster] counts.")
 @workers_option
+@scheduler_option
 @json_option
 def verify(as_json: bool, **options: Any) -> None:
     """Check every shard, and every example against its recipe."""

@@ -2,17 +2,21 @@
 
 import operator
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 
-from sns_fast.config import ConfigLike, Preset, SplitBy, load_config
+from sns_fast.config import ConfigLike, Device, Preset, SplitBy, load_config
 from sns_fast.errors import StoreError
 from sns_fast.mixtures.dataset import Dataset
+from sns_fast.mixtures.dispatch import run_tasks
 from sns_fast.mixtures.planning import select_labels, settle_labels
 from sns_fast.mixtures.tasks import Job, list_tasks
 from sns_fast.progress import Progress, counter, silent
-from sns_fast.runner import Runner, Threads
+from sns_fast.running.runner import Runner
+from sns_fast.running.start import Scheduler, start_runner
+from sns_fast.running.threads import Threads
 from sns_fast.signatures.gather import Inputs, Sources
 from sns_fast.signatures.library import Library
 from sns_fast.signatures.splits import assign_splits, check_splittable
@@ -23,7 +27,6 @@ from sns_fast.store.writer import StoreWriter, check_target, differences
 from sns_fast.summary import Summary, summarize
 from sns_fast.units import Array, PathName
 
-_THREADS_AT_THE_DISK = 4
 _LIBRARY_BYTES_TO_A_SAMPLE = 2
 
 
@@ -32,7 +35,9 @@ def normalize(
     out: PathName | None = None,
     *,
     config: ConfigLike = None,
+    device: Device = "cpu",
     workers: int | None = None,
+    scheduler: Scheduler = None,
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Library:
@@ -41,16 +46,20 @@ def normalize(
     The library, and its store, can be the source of any number of data sets. The arguments are
     those of `generate`.
     """
+    files = None if out is None else open_files(out)
     inputs = Inputs.open(sources, load_config(config))
-    if out is not None:
-        check_target(open_files(out), inputs.paths)
-    library = inputs.normalize(Threads(workers), progress)
-    if out is not None:
+    if files:
+        check_target(files, inputs.locations)
+    with start_runner(workers, scheduler, inputs.config.cluster, device, progress) as runner:
+        library = inputs.normalize(runner, device, progress)
+    if files:
         header = Header.describe(library, inputs.config, {})
-        values = library_values(library, inputs.config, None)
-        writer = StoreWriter(open_files(out), header, recordings_of(library))
+        if begun := _begun_by_the_same_request(files, header):
+            library, header = begun.library, begun.header
+        writer = StoreWriter(files, header, recordings_of(library))
         writer.check(_library_bytes(library), overwrite=overwrite)
-        _write(writer, values, Threads(workers), overwrite, lambda resumed: None)
+        with _begin(writer, library_values(library, inputs.config, None), overwrite):
+            writer.finish()
     return library
 
 
@@ -69,7 +78,7 @@ def plan(
     settings = load_config(
         config, preset=preset, seed=seed, mix={"examples": examples}, split={"by": split_by}
     )
-    return _plan(Inputs.open(sources, settings), Threads(workers), progress)
+    return _plan(_checked(Inputs.open(sources, settings)), Threads(workers), "cpu", progress)
 
 
 def generate(
@@ -82,7 +91,9 @@ def generate(
     seed: int | None = None,
     split_by: SplitBy | None = None,
     recipes_only: bool | None = None,
+    device: Device = "cpu",
     workers: int | None = None,
+    scheduler: Scheduler = None,
     dry_run: bool = False,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -93,7 +104,7 @@ def generate(
     settings and the seed alone.
 
     Args:
-        out: The store's folder.
+        out: A folder, or a URL that starts with s3:// or gs://.
         sources: Paths of PLAID, WHITED, COOLL, manifest folders or libraries; `Recording`s; or
             `Library`s. With none, simulated recordings are used.
         preset: "default" or "paper".
@@ -102,8 +113,10 @@ def generate(
         seed: Decides the splits and the recipes.
         split_by: "device" or "recording".
         recipes_only: Store no waveforms; readers render them.
-        workers: The number of threads.
-        dry_run: Make every check and estimate the size, but write nothing.
+        device: "cpu" or "cuda", for resampling and mixing.
+        workers: The number of threads in this process.
+        scheduler: A dask.distributed `Client`, address or scheduler file, to run there instead.
+        dry_run: Estimate the size and check the output, but write nothing and start no cluster.
         overwrite: Replace a different store of ours at `out`.
         progress: Called with a stage, the units done and the units in all.
 
@@ -111,7 +124,7 @@ def generate(
         What was kept, dropped and written.
 
     Raises:
-        SnsError: For any mistake in the sources, the settings or the output.
+        SnsError: For any mistake in the sources, the settings, the output or the cluster.
     """
     began = time.perf_counter()
     settings = load_config(
@@ -122,53 +135,70 @@ def generate(
         split={"by": split_by},
         store={"recipes_only": recipes_only},
     )
-    files, inputs = open_files(out), Inputs.open(sources, settings)
-    check_target(files, inputs.paths)
-    job = _job(_plan(inputs, Threads(workers), progress), files)
-    job = _begun_job(job, files) or job
-    dataset, header = job.dataset, job.header
-    writer = StoreWriter(files, header, recordings_of(dataset.library))
-    size = round(job.estimate_bytes()) + _library_bytes(dataset.library)
-    writer.check(size, overwrite=overwrite)
-    if not dry_run:
-        runner = Threads(workers, spare=_THREADS_AT_THE_DISK)
-        advance = counter(progress, "generating", sum(map(len, dataset.values())))
-        values = library_values(dataset.library, dataset.config, dataset.signature_split)
-
-        def write_splits(resumed: bool) -> None:
-            runner.run(partial(job.write, resumed=resumed), list_tasks(header), advance)
-
-        size = _write(writer, values, runner, overwrite, write_splits)
-    summary = summarize(
-        files.location, header, dataset.library.recordings, dataset.signature_split, size
-    )
+    files, inputs = open_files(out), _checked(Inputs.open(sources, settings))
+    check_target(files, inputs.locations)
+    if dry_run and (scheduler is not None or settings.cluster is not None):
+        scheduler, device = None, "cpu"
+    queue = None if dry_run else settings.cluster
+    with start_runner(workers, scheduler, queue, device, progress) as runner:
+        runner.check_store(files, write=True)
+        job = _job(_plan(inputs, runner, device, progress), files)
+        if not runner.remote:
+            job.move_to(device)
+            runner = Threads(workers, writing=True)
+        dataset = job.dataset
+        writer = StoreWriter(files, job.header, recordings_of(dataset.library))
+        size = round(job.estimate_bytes()) + _library_bytes(dataset.library)
+        writer.check(size, overwrite=overwrite)
+        if not dry_run:
+            advance = counter(progress, "generating", sum(map(len, dataset.values())))
+            values = library_values(dataset.library, dataset.config, dataset.signature_split)
+            with _begin(writer, values, overwrite) as resumed:
+                write, tasks = partial(Job.write, resumed=resumed), list_tasks(job.header, runner)
+                run_tasks(runner, job, write, tasks, advance, device=device)
+                size = writer.finish()
+    recordings, sides = dataset.library.recordings, dataset.signature_split
+    summary = summarize(files.location, job.header, recordings, sides, size)
     return summary.model_copy(update={"dry_run": dry_run, "seconds": time.perf_counter() - began})
 
 
-def _plan(inputs: Inputs, runner: Runner, progress: Progress) -> Dataset:
+def _checked(inputs: Inputs) -> Inputs:
+    """The inputs with settled label names, after the checks that need no samples."""
     listed = inputs.listed()
     config = settle_labels(inputs.config, {outcome.label for outcome in listed})
     labels = config.mix.labels
     check_splittable([o for o in listed if labels is None or o.label in labels], config.split)
-    library = select_labels(inputs.normalize(runner, progress), labels)
+    return replace(inputs, config=config)
+
+
+def _plan(inputs: Inputs, runner: Runner, device: Device, progress: Progress) -> Dataset:
+    config = inputs.config
+    library = select_labels(inputs.normalize(runner, device, progress), config.mix.labels)
     return Dataset.planned(library, assign_splits(library, config.split, config.seed), config)
 
 
 def _job(dataset: Dataset, files: Files) -> Job:
     splits = {n: SplitInfo(examples=len(s), loads=s.load_counts) for n, s in dataset.items()}
-    return Job(dataset, files, Header.describe(dataset.library, dataset.config, splits))
+    header = Header.describe(dataset.library, dataset.config, splits)
+    if begun := _begun_by_the_same_request(files, header):
+        return Job.of_store(begun, replan=True)
+    return Job(dataset, files, header)
 
 
-def _begun_job(job: Job, files: Files) -> Job | None:
-    """The job as the same request began it, if its signatures were not quite ours.
+def _begun_by_the_same_request(files: Files, header: Header) -> StoreReader | None:
+    """The store there, if it has its signatures and they are not quite ours; those then stand.
 
     Another processor may round a few samples the other way, and a folder may have been renamed.
     """
     attributes = check_target(files, [])
-    other = attributes and attributes.get("fingerprint") != job.header.fingerprint()
-    if attributes and other and not differences(attributes, job.header):
+    other = attributes and attributes.get("fingerprint") != header.fingerprint()
+    if attributes and other and not differences(attributes, header):
         with suppress(StoreError):
-            return Job.replanned(StoreReader(files.location, unfinished_too=True))
+            store = StoreReader(files.location, unfinished_too=True)
+            if store.library and (
+                not header.splits or store.array("signatures/split").is_written(0)
+            ):
+                return store
     return None
 
 
@@ -176,13 +206,9 @@ def _library_bytes(library: Library) -> int:
     return _LIBRARY_BYTES_TO_A_SAMPLE * len(library.current)
 
 
-def _write(
-    writer: StoreWriter,
-    values: dict[str, Array],
-    runner: Runner,
-    overwrite: bool,
-    write_splits: Callable[[bool], None],
-) -> int:
+@contextmanager
+def _begin(writer: StoreWriter, values: dict[str, Array], overwrite: bool) -> Iterator[bool]:
+    """Claim the store and write all but its splits; say whether it is being resumed."""
     with writer.claim(overwrite=overwrite) as resumed:
         steps = [partial(writer.write_metadata, resumed=resumed)]
         steps += [
@@ -190,6 +216,5 @@ def _write(
             for path, array in values.items()
             for shard in range(writer.specs[path].shards)
         ]
-        runner.run(operator.call, steps, lambda _: None)
-        write_splits(resumed)
-        return writer.finish()
+        Threads(writing=True).run(operator.call, steps)
+        yield resumed

@@ -25,8 +25,7 @@ class Renderer:
         out = np.empty(shape, np.float32) if out is None else out
         if out.shape != shape or out.dtype != np.float32 or not out.flags.c_contiguous:
             raise ValueError(f"out must be contiguous float32 of shape {shape}")
-        library = self.library
-        mix_cpu(library.current, library.offset, library.length, *self.checked(recipes), out)
+        self._mix(recipes, out)
         return out
 
     def stream(self, recipes: Recipes) -> Iterator[Array]:
@@ -75,6 +74,10 @@ class Renderer:
         if (start % self.library.settings.cycle).any() or (start != start.astype(np.int32)).any():
             raise ValueError("a start must be a whole number of cycles, within int32")
         return np.ascontiguousarray(signature, np.int32), np.ascontiguousarray(start, np.int32)
+
+    def _mix(self, recipes: Recipes, out: Array) -> None:
+        library = self.library
+        mix_cpu(library.current, library.offset, library.length, *self.checked(recipes), out)
 
     @cached_property
     def _energy_before(self) -> Array:

@@ -2,20 +2,30 @@
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 from dask.system import CPU_COUNT
 
-from sns_fast.mixtures.dataset import Dataset
+from sns_fast.config import Device
+from sns_fast.errors import StoreError
+from sns_fast.mixtures.dataset import Dataset, stored_dataset
 from sns_fast.mixtures.recipes import Recipes
+from sns_fast.mixtures.rendering_cuda import CudaRenderer
+from sns_fast.running import gpus
+from sns_fast.running.runner import Runner
 from sns_fast.store.files import Files
 from sns_fast.store.layout import TABLES, Header
 from sns_fast.store.reader import StoreReader
 from sns_fast.store.shards import ShardedArray
 from sns_fast.units import Array
 
+MOST_SHARDS_TO_A_TASK = 64
+_SHARDS_IN_FLIGHT = 3
 _SAMPLED_EXAMPLES = 256
 
 # With more threads than cores, all would compute at once and then all wait for the disk at once.
@@ -34,49 +44,82 @@ class Task:
     def paths(self) -> list[str]:
         return [f"{self.split}/{name}" for name in (("current",) if self.waveforms else TABLES)]
 
+    def singles(self) -> list["Task"]:
+        """A task for each shard."""
+        return [Task(self.split, self.waveforms, range(n, n + 1)) for n in self.shards]
 
-def list_tasks(header: Header, *, shards_to_a_task: int = 1) -> Iterator[Task]:
-    """Every task, made only when it is asked for."""
+
+def list_tasks(header: Header, runner: Runner) -> Iterator[Task]:
+    """Every task, made only when it is asked for.
+
+    A cluster gets tasks of seconds, which spare its scheduler, and ever smaller ones towards the
+    end, so that its workers finish together.
+    """
     specs = header.arrays()
-    for waveforms, name in ((False, TABLES[0]), (True, "current")):
-        for split in header.splits:
-            if spec := specs.get(f"{split}/{name}"):
-                step = shards_to_a_task if waveforms else 1
-                for first in range(0, spec.shards, step):
-                    yield Task(split, waveforms, range(first, min(first + step, spec.shards)))
+    runs = [
+        (split, waveforms, specs[f"{split}/{name}"].shards)
+        for waveforms, name in ((False, TABLES[0]), (True, "current"))
+        for split in header.splits
+        if f"{split}/{name}" in specs
+    ]
+    left = sum(shards for _, _, shards in runs)
+    for split, waveforms, shards in runs:
+        first = 0
+        while first < shards:
+            fair = left // (2 * runner.threads) if runner.remote else 1
+            count = min(max(fair, 1), MOST_SHARDS_TO_A_TASK, shards - first)
+            yield Task(split, waveforms, range(first, first + count))
+            first, left = first + count, left - count
 
 
 class Job:
     """Writes the shards of a data set."""
 
-    def __init__(self, dataset: Dataset, files: Files, header: Header) -> None:
-        self.dataset, self.header = dataset, header
-        fingerprint = header.fingerprint()
-        self.arrays = {p: ShardedArray(files, s, fingerprint) for p, s in header.arrays().items()}
+    def __init__(
+        self, dataset: Dataset, files: Files, header: Header, *, planned: bool = True
+    ) -> None:
+        self.dataset, self.files, self.header = dataset, files, header
+        self.planned = planned
+        """Whether the recipes come from the plan, rather than from the store."""
+        self.fingerprint = header.fingerprint()
+        self.arrays = {
+            p: ShardedArray(files, s, self.fingerprint) for p, s in header.arrays().items()
+        }
+        self._renderer = dataset.renderer
+        self._buffers: list[Array] = []
 
     @classmethod
-    def replanned(cls, store: StoreReader) -> Self:
-        """The job of a store whose signatures are written."""
+    def of_store(cls, store: StoreReader, *, replan: bool) -> Self:
+        """The job of a store whose signatures are written, with its recipes or planned anew."""
+        if not replan:
+            return cls(stored_dataset(store), store.files, store.header, planned=False)
         sides = store.array("signatures/split").read()
         return cls(Dataset.planned(store.library, sides, store.config), store.files, store.header)
 
+    def move_to(self, device: Device) -> None:
+        if device == "cuda":
+            self._renderer = CudaRenderer(self.dataset.library, self._renderer.window, gpus.ours())
+
     def write(self, task: Task, *, resumed: bool = False) -> int:
         """Write a task's shards, or on resuming those not there, and count the examples done."""
-        arrays = [self.arrays[path] for path in task.paths]
-        for shard in task.shards:
-            if resumed and all(array.is_written(shard) for array in arrays):
-                continue
-            recipes = self.dataset[task.split].recipes(arrays[0].spec.rows(shard))
-            if task.waveforms:
-                arrays[0].write_frames(shard, *self._encode(arrays[0], recipes))
+        # A task can outlive its client, and must then not write into a store that replaced this.
+        with self.files.explain("cannot write the store"), self.files.lock(exclusive=False):
+            if not self.arrays["voltage"].is_written(0):
+                raise StoreError(
+                    f"{self.files.location}: the store was replaced or removed meanwhile"
+                )
+            if len(task.shards) == 1:
+                self._write_shard(_cores, resumed, task)
             else:
-                for array, values in zip(arrays, self.tables(recipes), strict=True):
-                    array.write(shard, values)
+                # One shard is made at a time, while those before it are still being written.
+                write = partial(self._write_shard, threading.Semaphore(), resumed)
+                with ThreadPoolExecutor(_SHARDS_IN_FLIGHT) as pool:
+                    list(pool.map(write, task.singles()))
         return self.examples(task)
 
     def tables(self, recipes: Recipes) -> tuple[Array, ...]:
         """The values of `TABLES`."""
-        return recipes.signature, recipes.start, *self.dataset.renderer.targets(recipes)
+        return recipes.signature, recipes.start, *self._renderer.targets(recipes)
 
     def examples(self, task: Task) -> int:
         """What a task adds to the progress: beside waveforms, tables take no time."""
@@ -95,11 +138,35 @@ class Job:
             total += sum(map(len, frames)) / len(recipes) * len(split)
             if current := self.arrays.get(f"{name}/current"):
                 recipes = split.recipes(slice(min(_SAMPLED_EXAMPLES, current.spec.shard_rows)))
-                sizes = self._encode(current, recipes)[1]
-                total += float(np.mean(sizes)) * len(split)
+                with self._buffer(current) as buffer:
+                    total += float(np.mean(self._encode(current, recipes, buffer))) * len(split)
         return total
 
-    def _encode(self, array: ShardedArray, recipes: Recipes) -> tuple[Array, Array]:
-        with _cores:
-            batches = self.dataset.renderer.stream(recipes)
-            return array.encode_waveforms(batches, self.dataset.config.normalize.cycle)
+    def _write_shard(self, turn: threading.Semaphore, resumed: bool, task: Task) -> None:
+        arrays, (shard,) = [self.arrays[path] for path in task.paths], task.shards
+        if resumed and all(array.is_written(shard) for array in arrays):
+            return
+        with ExitStack() as stack:
+            with turn:
+                recipes = self.dataset[task.split].recipes(arrays[0].spec.rows(shard))
+                if not task.waveforms:
+                    for array, values in zip(arrays, self.tables(recipes), strict=True):
+                        array.write(shard, values)
+                    return
+                buffer = stack.enter_context(self._buffer(arrays[0]))
+                sizes = self._encode(arrays[0], recipes, buffer)
+            arrays[0].write_frames(shard, buffer, sizes)
+
+    def _encode(self, array: ShardedArray, recipes: Recipes, buffer: Array) -> Array:
+        cycle = self.dataset.config.normalize.cycle
+        return array.encode_waveforms(self._renderer.stream(recipes), cycle, buffer)
+
+    @contextmanager
+    def _buffer(self, array: ShardedArray) -> Iterator[Array]:
+        """Buffers are reused, since touching new memory costs as much as filling it."""
+        try:
+            buffer = self._buffers.pop()
+        except IndexError:
+            buffer = array.new_buffer()
+        yield buffer
+        self._buffers.append(buffer)

@@ -1,20 +1,20 @@
 """Check that a store is whole and that its examples are the sums of their recipes; mend it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sns_fast import __version__
-from sns_fast.config import SPLITS
+from sns_fast.config import SPLITS, ConfigLike, load_config
 from sns_fast.errors import StoreError
-from sns_fast.mixtures.dataset import stored_dataset
+from sns_fast.mixtures.dispatch import run_tasks
 from sns_fast.mixtures.recipes import Recipes
 from sns_fast.mixtures.tasks import Job, Task, list_tasks
 from sns_fast.progress import Progress, counter, silent
-from sns_fast.runner import Runner, Threads
+from sns_fast.running.runner import Runner
+from sns_fast.running.start import Scheduler, start_runner
 from sns_fast.store.layout import METADATA
 from sns_fast.store.reader import StoreReader, read_json
 from sns_fast.store.shards import DamagedShard
@@ -51,32 +51,54 @@ def verify(
     store: PathName,
     *,
     repair: bool = False,
+    config: ConfigLike = None,
     workers: int | None = None,
+    scheduler: Scheduler = None,
     progress: Progress = silent,
 ) -> Verification:
     """Read every shard, and compare every example, bit for bit, with the sum of its recipe.
 
     With `repair`, damaged files are written again, except signatures, which only the sources can
     restore. Damage is reported in the result; a store that cannot be opened is a `StoreError`.
+    Of `config`, only the cluster counts.
     """
-    reader, runner = StoreReader(store), Threads(workers)
-    metadata, signatures = list(_check_metadata(reader)), list(_check_library(reader))
-    damaged: dict[Task, list[Problem]] = {}
-    examples = 0
-    if reader.header.splits and not signatures:
-        job = Job(stored_dataset(reader), reader.files, reader.header)
-        examples = sum(map(len, job.dataset.values()))
-        advance = counter(progress, "verifying", examples)
-        damaged = _check_splits(job, list_tasks(reader.header), runner, advance)
-    problems = sorted([*metadata, *signatures, *(p for found in damaged.values() for p in found)])
-    repaired = []
-    if repair and problems and not signatures:
-        _repair(reader, list(damaged), runner)
-        # A damaged table hides faults in the currents that it describes, so all is checked again.
-        after = verify(store, repair=False, workers=workers, progress=progress).problems
-        repaired, problems = sorted(set(problems) - set(after)), after
-    shards = sum(spec.shards for spec in reader.specs.values())
-    return Verification(str(store), not problems, shards, examples, problems, repaired)
+    reader = StoreReader(store)
+    with start_runner(workers, scheduler, load_config(config).cluster, "cpu", progress) as runner:
+        runner.check_store(reader.files, write=repair)
+        found = remaining = _check(reader, runner, progress)
+        if repair and found and not any(map(_is_of_the_library, found)):
+            _repair(reader, list(dict.fromkeys(filter(None, found.values()))), runner)
+            # A damaged table hides faults in the currents that it describes, so all is checked.
+            remaining = _check(StoreReader(store), runner, progress)
+    return Verification(
+        store=reader.files.location,
+        ok=not remaining,
+        shards=sum(spec.shards for spec in reader.specs.values()),
+        examples=sum(split.examples for split in reader.header.splits.values()),
+        problems=sorted(remaining),
+        repaired=sorted(found.keys() - remaining.keys()),
+    )
+
+
+def _check(store: StoreReader, runner: Runner, progress: Progress) -> dict[Problem, Task | None]:
+    """Every problem, with the task that would mend it if it lies in a split."""
+    found: dict[Problem, Task | None] = dict.fromkeys(
+        [*_check_metadata(store), *_check_library(store)]
+    )
+    if store.header.splits and not any(map(_is_of_the_library, found)):
+        job = Job.of_store(store, replan=False)
+        advance = counter(progress, "verifying", sum(map(len, job.dataset.values())))
+
+        def collect(result: tuple[int, dict[Problem, Task]]) -> None:
+            advance(result[0])
+            found.update(result[1])
+
+        run_tasks(runner, job, _check_task, list_tasks(store.header, runner), collect)
+    return found
+
+
+def _is_of_the_library(problem: Problem) -> bool:
+    return not problem.file.startswith(SPLITS) and not problem.file.endswith(METADATA)
 
 
 def _check_metadata(store: StoreReader) -> Iterator[Problem]:
@@ -99,24 +121,10 @@ def _check_library(store: StoreReader) -> Iterator[Problem]:
                 yield Problem(damage.key, f"{damage.cause}; {advice}")
 
 
-def _check_splits(
-    job: Job, tasks: Iterator[Task], runner: Runner, advance: Callable[[int], None]
-) -> dict[Task, list[Problem]]:
-    damaged: dict[Task, list[Problem]] = {}
-
-    def collect(result: tuple[Task, dict[Task, list[Problem]]]) -> None:
-        damaged.update(result[1])
-        advance(job.examples(result[0]))
-
-    runner.run(partial(check_task, job), tasks, collect)
-    return damaged
-
-
-def check_task(job: Job, task: Task) -> tuple[Task, dict[Task, list[Problem]]]:
-    """The task, and its problems under the one-shard tasks that would mend them."""
+def _check_task(job: Job, task: Task) -> tuple[int, dict[Problem, Task]]:
     check = _check_currents if task.waveforms else _check_tables
-    singles = (Task(task.split, task.waveforms, range(n, n + 1)) for n in task.shards)
-    return task, {single: found for single in singles if (found := list(check(job, single)))}
+    found = {problem: single for single in task.singles() for problem in check(job, single)}
+    return job.examples(task), found
 
 
 def _check_tables(job: Job, task: Task) -> Iterator[Problem]:
@@ -188,7 +196,6 @@ def _repair(store: StoreReader, tasks: list[Task], runner: Runner) -> None:
         if any(problem.file == METADATA for problem in _check_metadata(store)):
             writer.write_root(complete=True)
         if tables:
-            runner.run(Job.replanned(store).write, tables, lambda _: None)
+            run_tasks(runner, Job.of_store(store, replan=True), Job.write, tables)
         if currents := [task for task in tasks if task.waveforms]:
-            job = Job(stored_dataset(store), store.files, store.header)
-            runner.run(job.write, currents, lambda _: None)
+            run_tasks(runner, Job.of_store(store, replan=False), Job.write, currents)

@@ -48,9 +48,12 @@ class WaveformFile:
 
 def read_audio(file: File, *, channels: int) -> tuple[list[Array], Hertz, bool]:
     """The channels in [-1, 1), the sample rate, and whether the file was cut short."""
-    source = io.BytesIO(file.read_bytes()) if file.member else file.path
     try:
-        with soundfile.SoundFile(source) as audio:
+        # libsndfile would call a file that cannot be opened just a "system error".
+        with (
+            io.BytesIO(file.read_bytes()) if file.member else file.path.open("rb") as raw,
+            soundfile.SoundFile(raw if file.member else raw.fileno(), closefd=False) as audio,
+        ):
             if audio.channels != channels:
                 raise Dropped(Reason.UNREADABLE, f"{audio.channels} channel(s), not {channels}")
             if audio.frames > MAX_SAMPLES:

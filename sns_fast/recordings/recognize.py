@@ -27,7 +27,8 @@ def open_source(path: Path) -> Source:
         if path.is_file() and not any(map(plaid.is_metadata, tree)) and plaid.recognizes(tree):
             # PLAID 2018 publishes its metadata beside the archive.
             beside = {
-                PurePosixPath(p.name): File(p) for p in sorted(path.parent.glob("meta*.json"))
+                PurePosixPath(p.name): File(p)
+                for p in sorted(path.absolute().parent.glob("meta*.json"))
             }
             tree |= beside
     except OSError as error:

@@ -1,5 +1,6 @@
 """Normalise any mix of sources into one library."""
 
+import socket
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,15 +8,19 @@ from os import PathLike
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from sns_fast.config import Config, Normalization
+from sns_fast.config import Config, Device, Normalization
 from sns_fast.digests import digest_of
 from sns_fast.errors import ConfigError, SourceError, suggest
+from sns_fast.kernels.cuda import resample_through
+from sns_fast.kernels.resample import resample_cpu
 from sns_fast.progress import Progress
 from sns_fast.recordings.labels import LabelNames
 from sns_fast.recordings.recognize import from_arrays, open_source
 from sns_fast.recordings.simulator import SIMULATED, simulate
 from sns_fast.recordings.source import Dropped, Entry, Reason, Recording, Source
-from sns_fast.runner import Runner, batched
+from sns_fast.running import gpus
+from sns_fast.running.runner import Runner, batched
+from sns_fast.running.threads import Threads
 from sns_fast.signatures.library import Library, Outcome, Result, SourceInfo
 from sns_fast.signatures.normalization import normalize_waveform
 from sns_fast.store.reader import StoreReader, is_store
@@ -34,7 +39,8 @@ class Inputs:
 
     raw: list[Source]
     libraries: list[Library]
-    paths: list[str]
+    locations: list[str]
+    """Every place that is read, and so must never be overwritten."""
     config: Config
     """The run's settings, with those that it inherits from its libraries."""
 
@@ -58,6 +64,10 @@ class Inputs:
                 raw.append(simulate(config.simulator))
             elif is_store(source):
                 libraries.append(StoreReader(source).library)
+            elif "://" in str(source):
+                raise SourceError(
+                    f"{source}: not a store; only a library can be read from a bucket"
+                )
             else:
                 raw.append(open_source(Path(source)))
                 paths.append(str(source))
@@ -81,7 +91,7 @@ class Inputs:
         outcomes += [outcome for library in self.libraries for outcome in library.kept]
         return [replace(outcome, label=name(outcome.label)) for outcome in outcomes]
 
-    def normalize(self, runner: Runner, progress: Progress) -> Library:
+    def normalize(self, runner: Runner, device: Device, progress: Progress) -> Library:
         """Read and normalise the raw recordings in parallel, and join them with the libraries."""
         settings = self.config.normalize
         by_source: list[list[Result]] = [[] for _ in self.raw]
@@ -91,12 +101,16 @@ class Inputs:
             by_source[finished[0]] += finished[1]
             progress("normalising", sum(map(len, by_source)), total)
 
-        batches = (
-            _Batch(index, source.name, _on_threshold(source, settings), entries)
-            for index, source in enumerate(self.raw)
-            for entries in batched(source.entries, _FILES_TO_A_TASK)
-        )
-        runner.run(partial(_normalize_batch, settings), batches, collect)
+        # Recordings that are already in this process's memory are not sent to a cluster.
+        for place, arrays in ((runner, False), (Threads() if runner.remote else runner, True)):
+            there: Device = device if place is runner else "cpu"
+            batches = (
+                _Batch(index, source.name, _on_threshold(source, settings), there, entries)
+                for index, source in enumerate(self.raw)
+                if (source.kind == "arrays") == arrays
+                for entries in batched(source.entries, _FILES_TO_A_TASK)
+            )
+            place.run(partial(_normalize_batch, settings), batches, collect, bulky=True)
         sources = list(map(_describe, self.raw, by_source))
         sources += [source for library in self.libraries for source in library.sources]
         groups = [*by_source, *(library.results() for library in self.libraries)]
@@ -110,6 +124,7 @@ class _Batch:
     index: int
     source: str
     on_threshold: Amperes
+    device: Device
     entries: list[Entry]
 
 
@@ -119,13 +134,19 @@ def _normalize_batch(settings: Normalization, batch: _Batch) -> tuple[int, list[
 
 def _normalize_entry(entry: Entry, batch: _Batch, settings: Normalization) -> Result:
     outcome = _outcome(batch.source, entry)
+    kernel = partial(resample_through, gpus.ours()) if batch.device == "cuda" else resample_cpu
     try:
         try:
             waveform = entry.read()
+        except FileNotFoundError as error:
+            raise SourceError(
+                f"{error.filename}: it was listed, but the worker on {socket.gethostname()} cannot "
+                "see it; on a cluster, share the source or first normalise it into a library"
+            ) from None
         except OSError as error:
             raise Dropped(Reason.UNREADABLE, error.strerror or str(error)) from None
         outcome = replace(outcome, digest=entry.digest or waveform.digest())
-        signature, marks = normalize_waveform(waveform, settings, batch.on_threshold)
+        signature, marks = normalize_waveform(waveform, settings, batch.on_threshold, kernel)
     except Dropped as dropped:
         return replace(outcome, reason=dropped.reason, detail=dropped.detail), None
     digest = digest_of(signature.current)

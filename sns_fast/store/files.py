@@ -67,6 +67,11 @@ class Files(ABC):
         yield True
 
     @contextmanager
+    def left_as_found(self) -> Iterator[None]:
+        """Leave no empty folder behind that the block has made."""
+        yield
+
+    @contextmanager
     def explain(self, action: str) -> Iterator[None]:
         """Turn an OSError into a message about this store."""
         try:
@@ -142,6 +147,16 @@ class LocalFiles(Files):
         return Path(path).resolve().is_relative_to(self.root)
 
     @contextmanager
+    def left_as_found(self) -> Iterator[None]:
+        existed = self.root.exists()
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                if not existed:
+                    self.root.rmdir()
+
+    @contextmanager
     def lock(self, *, exclusive: bool) -> Iterator[bool]:
         self.root.mkdir(parents=True, exist_ok=True)
         if sys.platform == "win32":
@@ -159,7 +174,11 @@ class LocalFiles(Files):
 
 
 def open_files(location: PathName) -> Files:
-    """The folder at `location`, which need not exist."""
+    """The folder or the prefix in a bucket at `location`, which need not exist."""
+    if "://" in str(location):
+        from sns_fast.store.remote import RemoteFiles
+
+        return RemoteFiles(str(location))
     return LocalFiles(location)
 
 

@@ -7,7 +7,6 @@ The tag lies in bytes that Zarr leaves unused. It ties the shard to its store an
 import itertools
 import math
 import struct
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
@@ -26,7 +25,6 @@ _TAG = 16
 _NO_CHUNK = 2**64 - 1
 _LONGEST_READ = 2**23
 _CRC_OF_SEALED = 0x48674BC7  # the CRC32C of any bytes followed by their own CRC32C
-_thread = threading.local()
 
 
 class DamagedShard(StoreError):
@@ -56,17 +54,23 @@ class ShardedArray:
         """Write the rows of one shard."""
         frames = [self.compress(values[at:]) for at in range(0, len(values), self.spec.chunk_rows)]
         sizes = np.array([len(frame) for frame in frames])
-        buffer = _buffer(sizes.sum() + _CRC * len(frames) + self._tail)
         body = b"".join(frame + _checksum(frame) for frame in frames)
-        buffer[: len(body)] = np.frombuffer(body, np.uint8)
+        buffer = np.frombuffer(bytearray(body) + bytes(self._tail), np.uint8)
         self.write_frames(shard, buffer, sizes)
 
-    def encode_waveforms(self, batches: Iterable[Array], cycle: Samples) -> tuple[Array, Array]:
-        """Encode up to a shard of mixtures for `write_frames`, each batch while it is in cache."""
-        from sns_fast.kernels.encode import encode_rows, frame_bound  # `info` needs no Numba
+    def new_buffer(self) -> Array:
+        """Room to encode a shard of mixtures in, starting on a page as direct writes need."""
+        from sns_fast.kernels.encode import frame_bound  # `info` needs no Numba
+
+        size = self.spec.shard_rows * (frame_bound(self.spec.shape[1]) + _CRC) + self._tail
+        buffer = np.empty(size + PAGE, np.uint8)
+        return buffer[-buffer.ctypes.data % PAGE :]
+
+    def encode_waveforms(self, batches: Iterable[Array], cycle: Samples, buffer: Array) -> Array:
+        """Encode up to a shard of mixtures, each batch while it is in cache; return the sizes."""
+        from sns_fast.kernels.encode import encode_rows
 
         sizes = np.empty(self.spec.shard_rows, np.int64)
-        buffer = _buffer(len(sizes) * (frame_bound(self.spec.shape[1]) + _CRC) + self._tail)
         period = math.lcm(cycle, 8) // 8
         view, rows, used = buffer.data, 0, 0
         for batch in batches:
@@ -77,7 +81,7 @@ class ShardedArray:
                 view[used + size : used + size + _CRC] = _checksum(buffer[used : used + size])
                 used += size + _CRC
             rows += len(batch)
-        return buffer, sizes[:rows]
+        return sizes[:rows]
 
     def write_frames(self, shard: int, buffer: Array, sizes: Array) -> None:
         """Write the shard whose checksummed frames, of `sizes` bytes, begin `buffer`."""
@@ -189,11 +193,3 @@ class ShardedArray:
 
 def _checksum(data: bytes | Array) -> bytes:
     return struct.pack("<I", google_crc32c.value(data))
-
-
-def _buffer(size: int) -> Array:
-    """This thread's scratch: on a page, as direct writes need, and reused, for speed."""
-    if len(getattr(_thread, "buffer", ())) < size:
-        fresh = np.empty(size + PAGE, np.uint8)
-        _thread.buffer = fresh[-fresh.ctypes.data % PAGE :]
-    return np.asarray(_thread.buffer)

@@ -22,6 +22,8 @@ def check_target(files: Files, sources: list[str]) -> dict[str, Any] | None:
     """The attributes of our store at `files`, or None if the place is free; else an error."""
     if inside := [source for source in sources if files.holds(source)]:
         raise StoreError(f"{files.location}: the output is or holds the source {inside[0]}")
+    if root := read_root(files):
+        return dict(root["attributes"])
     # A store's first file is its root, so this order is right even while another run begins one.
     with files.explain("cannot hold a store"):
         used = any(not _is_litter(key) for key, _ in files.walk())
@@ -82,14 +84,14 @@ class StoreWriter:
             self._check_may_replace(attributes, overwrite)
         held = 0
         with self.files.explain("cannot list the store"):
-            for key, size in self.files.walk():
+            free = self.files.free_bytes()
+            for key, size in self.files.walk() if replacing or free is not None else ():
                 held += size
                 if replacing and not OUR_KEY.fullmatch(key) and not _is_litter(key):
                     raise StoreError(
                         f"{self.files.location}: holds {key}, which is not part of a store: "
                         "move it away before overwriting"
                     )
-            free = self.files.free_bytes()
         finished = attributes is not None and not replacing and attributes.get("complete")
         if free is not None and needed > free + held and not finished:
             raise StoreError(
@@ -168,8 +170,10 @@ class StoreWriter:
         return attributes.get("fingerprint") == self.fingerprint
 
     def _check_may_replace(self, attributes: dict[str, Any], overwrite: bool) -> None:
-        if not overwrite:
-            found = differences(attributes, self.header) or ["its signatures differ"]
+        found = differences(attributes, self.header)
+        # The same request may have been cut short on another processor before its signatures.
+        if not overwrite and (found or attributes.get("complete")):
+            found = found or ["its signatures are damaged, and this machine rounds them otherwise"]
             raise StoreError(
                 f"{self.files.location}: holds another store ({'; '.join(found)}); "
                 "choose another path, or replace it with --overwrite"

@@ -1,0 +1,109 @@
+"""Worker processes beside threads, the scheduler's cost, and memory at scale."""
+
+import shutil
+import statistics
+import time
+
+import sns_fast
+from benchmarks.common import real_library, run_command, scratch, seconds_to_disk, show
+from benchmarks.generating import CONFIG
+from sns_fast.mixtures import tasks
+from sns_fast.mixtures.tasks import MOST_SHARDS_TO_A_TASK
+from sns_fast.store.reader import StoreReader
+from tests.processes import DaskCluster
+
+EXAMPLES = 200_000
+TINY_TASKS = 2000
+
+
+def scheduler_seconds_to_a_task(client, folder):
+    """The processor time of the scheduler, and of the client, for each of our real tasks."""
+
+    config = CONFIG | {
+        "mix": {"examples": TINY_TASKS, "window": 0.1},
+        "store": {"shard_examples": 1},
+    }
+    readings = []
+
+    def read(stage, done, total):
+        if stage == "generating" and done in (0, total):
+            readings.append((client.run_on_scheduler(time.process_time), time.process_time()))
+
+    tasks.MOST_SHARDS_TO_A_TASK = 1
+    try:
+        sns_fast.generate(
+            folder / "tiny", real_library(), config=config, scheduler=client, progress=read
+        )
+    finally:
+        tasks.MOST_SHARDS_TO_A_TASK = MOST_SHARDS_TO_A_TASK
+    return [
+        (end - begin) / TINY_TASKS for begin, end in zip(readings[0], readings[-1], strict=True)
+    ]
+
+
+def main():
+    library = real_library()
+    with scratch() as folder:
+        with DaskCluster(folder) as cluster:
+            cluster.add_worker()
+            cluster.add_worker()
+
+            def rate(scheduler):
+                def write(out):
+                    sns_fast.generate(
+                        out, library, config=CONFIG, examples=EXAMPLES, scheduler=scheduler
+                    )
+
+                return EXAMPLES / seconds_to_disk(write, folder / "out")[0]
+
+            runs = [(rate(None), rate(cluster.client)) for _ in range(6)][1:]
+            scheduler, client = scheduler_seconds_to_a_task(cluster.client, folder)
+        threads, processes = map(statistics.median, zip(*runs, strict=True))
+
+        sns_fast.normalize(library, folder / "library")
+        rows, out = [], folder / "out"
+        for examples, option in (
+            (10**6, "--recipes-only"),
+            (10**7, "--recipes-only"),
+            (50_000, ""),
+            (500_000, ""),
+            (10**9, "--dry-run"),
+        ):
+            source = ("--source", folder / "library", "--preset", "paper")
+            seconds, peak = run_command(
+                "generate", out, *source, "--examples", examples, *option.split()
+            )
+            size = f"{sns_fast.info(out).bytes / 1e9:.2f}" if out.exists() else ""
+            rows.append(
+                [
+                    f"`--examples {examples} {option}".strip() + "`",
+                    f"{seconds:.1f}",
+                    f"{peak / 1e6:.0f}",
+                    size,
+                ]
+            )
+            if examples == 500_000:
+                shard = StoreReader(out).header.sizes.shard_examples
+            shutil.rmtree(out, ignore_errors=True)
+
+    task = MOST_SHARDS_TO_A_TASK * shard / (processes / 2)
+    show(
+        f"Two worker processes, {EXAMPLES:,} examples, median of 5",
+        ["Measure", "Value"],
+        [
+            ["Threads, examples/s", f"{threads:,.0f}"],
+            ["Processes, examples/s", f"{processes:,.0f} ({processes / threads:.0%})"],
+            [
+                "Processor time for a task: scheduler, client",
+                f"{1e3 * scheduler:.2f} ms, {1e3 * client:.2f} ms",
+            ],
+            [f"A full task of {MOST_SHARDS_TO_A_TASK * shard:,} examples", f"{task:.1f} s"],
+            [
+                "Workers that the busier of the two can feed",
+                f"{task / max(scheduler, client):,.0f}",
+            ],
+        ],
+    )
+    show(
+        "`sns-fast generate` from a library", ["Options", "Seconds", "Peak memory, MB", "GB"], rows
+    )

@@ -1,0 +1,119 @@
+"""Launch the CUDA twins. CuPy's `RawKernel` checks nothing and ignores strides, so we check."""
+
+import os
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sns_fast.errors import ConfigError
+from sns_fast.units import Array
+
+DeviceArray: TypeAlias = Any
+"""A `cupy.ndarray`."""
+
+SOURCE = Path(__file__).with_name("kernels.cu")
+OPTIONS = ("--fmad=false",)  # fusing would move positions, and so samples, by their last bit
+_THREADS = 256
+_PACKS_TO_A_THREAD = 4
+
+
+def require_gpu() -> Any:
+    """The `cupy` module, provided that it sees a GPU."""
+    # Importing CuPy makes its cache folder, by default in the home.
+    if "CUPY_CACHE_DIR" not in os.environ and not os.access(os.path.expanduser("~"), os.W_OK):
+        os.environ["CUPY_CACHE_DIR"] = tempfile.mkdtemp(prefix="cupy-")
+    try:
+        import cupy
+    except ImportError:
+        raise ConfigError(
+            "the device cuda needs an NVIDIA GPU and CuPy, which is absent or does not load: "
+            "install sns-fast with the extra cuda12 or cuda13, or use the device cpu"
+        ) from None
+    try:
+        if cupy.cuda.runtime.getDeviceCount():
+            return cupy
+        cause = "none is visible"
+    except RuntimeError as error:
+        cause = str(error)
+    raise ConfigError(f"the device cuda needs a GPU, and CuPy found none ({cause})")
+
+
+def mix_cuda(
+    current: DeviceArray,
+    offset: DeviceArray,
+    length: DeviceArray,
+    signature: DeviceArray,
+    start: DeviceArray,
+    out: DeviceArray,
+    *,
+    cycle: int = 1,
+) -> None:
+    """As `mix_cpu`, on the current stream. Every position is a multiple of `cycle`."""
+    _check("current", current, np.float32, None)
+    _check("offset", offset, np.int64, None)
+    _check("length", length, np.int64, len(offset))
+    _check("signature", signature, np.int32, None, None)
+    _check("start", start, np.int32, *signature.shape)
+    _check("out", out, np.float32, len(signature), None)
+    window = out.shape[1]
+    packed = cycle % 4 == window % 4 == current.data.ptr % 16 == out.data.ptr % 16 == 0
+    width = 4 if packed else 1
+    tiles = -(-window // (width * _PACKS_TO_A_THREAD * _THREADS))
+    sizes = map(np.int32, (signature.shape[1], window, tiles))
+    _launch(
+        f"mix_by_{width}", len(out) * tiles, current, offset, length, signature, start, *sizes, out
+    )
+
+
+def resample_cuda(
+    signal: DeviceArray, begin: DeviceArray, end: DeviceArray, table: DeviceArray, out: DeviceArray
+) -> None:
+    """As `resample_cpu`, on the current stream."""
+    _check("signal", signal, np.float32, None)
+    _check("begin", begin, np.float64, None)
+    _check("end", end, np.float64, len(begin))
+    _check("table", table, np.float32, None, None)
+    _check("out", out, np.float32, len(begin), None)
+    if len(signal) < 2 or len(table) < 2:
+        raise ValueError("signal and table must have two rows or more")
+    cycles = (begin, end, np.int64(len(out)), np.int32(out.shape[1]))
+    filters = (table, np.int32(len(table) - 1), np.int32(table.shape[1]))
+    _launch(
+        "resample", -(-out.size // _THREADS), signal, np.int64(len(signal)), *cycles, *filters, out
+    )
+
+
+def resample_through(
+    gpu: int, signal: Array, begin: Array, end: Array, table: Array, out: Array
+) -> None:
+    """`resample_cuda` for arrays on the host."""
+    cupy = require_gpu()
+    with cupy.cuda.Device(gpu):
+        result = cupy.empty(out.shape, np.float32)
+        signal, begin, end, table = map(cupy.asarray, (signal, begin, end, table))
+        resample_cuda(signal, begin, end, table, result)
+        result.get(out=out)
+
+
+def _check(name: str, array: DeviceArray, dtype: type, *shape: int | None) -> None:
+    cupy = require_gpu()
+    if not isinstance(array, cupy.ndarray) or array.device.id != cupy.cuda.Device().id:
+        raise TypeError(f"{name} must be a CuPy array on the current GPU")
+    if array.dtype != dtype or not array.flags.c_contiguous:
+        raise TypeError(f"{name} must be contiguous {np.dtype(dtype)}")
+    sizes = zip(shape, array.shape, strict=False)
+    if array.ndim != len(shape) or any(wanted not in (None, found) for wanted, found in sizes):
+        raise ValueError(f"{name} must have the shape {shape}, not {array.shape}")
+
+
+def _launch(name: str, blocks: int, *arguments: Any) -> None:
+    if blocks:
+        _kernel(require_gpu(), name)((blocks,), (_THREADS,), arguments)
+
+
+@cache
+def _kernel(cupy: Any, name: str) -> Any:
+    return cupy.RawKernel(SOURCE.read_text(), name, options=OPTIONS)

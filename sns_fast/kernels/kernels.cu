@@ -1,0 +1,91 @@
+// The twins of mix_cpu and resample_cpu. cuda.py checks the arguments.
+// Threads share nothing, so that the tests can also run this source on the host, one at a time.
+
+#define PACKS_TO_A_THREAD 4
+
+__device__ inline void add(float& sum, const float value) { sum += value; }
+
+__device__ inline void add(float4& sum, const float4 value) {
+    sum.x += value.x;
+    sum.y += value.y;
+    sum.z += value.z;
+    sum.w += value.w;
+}
+
+// A block sums one tile of one example in registers. Every position must be a whole number of packs.
+template <typename Pack>
+__device__ void mix(
+    const float* current, const long long* __restrict__ offset, const long long* __restrict__ length,
+    const int* __restrict__ signature, const int* __restrict__ start, int slots, int window,
+    int tiles, float* out
+) {
+    const int width = sizeof(Pack) / sizeof(float);
+    const long long example = blockIdx.x / tiles;
+    const int packs = window / width;
+    const int first = blockIdx.x % tiles * PACKS_TO_A_THREAD * blockDim.x + threadIdx.x;
+    const Pack* __restrict__ source = reinterpret_cast<const Pack*>(current);
+    Pack sums[PACKS_TO_A_THREAD] = {};
+    for (int slot = 0; slot < slots; ++slot) {
+        const int index = signature[example * slots + slot];
+        if (index < 0) continue;
+        const long long begin = start[example * slots + slot] / width;
+        const long long end = begin + length[index] / width;
+        const long long base = offset[index] / width - begin;
+#pragma unroll
+        for (int n = 0; n < PACKS_TO_A_THREAD; ++n) {
+            const int at = first + n * blockDim.x;
+            if (at >= begin && at < end && at < packs) add(sums[n], source[base + at]);
+        }
+    }
+    Pack* __restrict__ row = reinterpret_cast<Pack*>(out) + example * packs;
+#pragma unroll
+    for (int n = 0; n < PACKS_TO_A_THREAD; ++n) {
+        const int at = first + n * blockDim.x;
+        if (at < packs) row[at] = sums[n];
+    }
+}
+
+#define MIX_KERNEL(name, Pack)                                                                  \
+    extern "C" __global__ void name(                                                            \
+        const float* current, const long long* offset, const long long* length,                 \
+        const int* signature, const int* start, int slots, int window, int tiles, float* out    \
+    ) {                                                                                         \
+        mix<Pack>(current, offset, length, signature, start, slots, window, tiles, out);        \
+    }
+
+MIX_KERNEL(mix_by_1, float)
+MIX_KERNEL(mix_by_4, float4)
+
+// The signal, continued past either end with its nearest cycle.
+__device__ float extended(const float* signal, long long last, long long index, double period) {
+    if (index >= 0 && index <= last) return signal[index];
+    double at = index;
+    at += index < 0 ? period * ceil(-at / period) : -period * ceil((at - last) / period);
+    long long below = at;
+    below = below < 0 ? 0 : below > last - 1 ? last - 1 : below;
+    return signal[below] + (at - below) * (signal[below + 1] - signal[below]);
+}
+
+// A thread filters one output sample.
+extern "C" __global__ void resample(
+    const float* __restrict__ signal, long long samples, const double* __restrict__ begin,
+    const double* __restrict__ end, long long cycles, int cycle, const float* __restrict__ table,
+    int phases, int taps, float* __restrict__ out
+) {
+    const long long at = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (at >= cycles * cycle) return;
+    const double period = end[at / cycle] - begin[at / cycle];
+    const double position = begin[at / cycle] + at % cycle * (period / cycle);
+    const double phase = (position - floor(position)) * phases;
+    const int row = phase < phases - 1 ? (int)phase : phases - 1;
+    const long long first = (long long)floor(position) - taps / 2 + 1;
+    const float* weights = table + (long long)row * taps;
+    // Summing hundreds of taps in float would miss the CPU's tree of sums by more than a grid step.
+    double low = 0, high = 0;
+    for (int tap = 0; tap < taps; ++tap) {
+        const double value = extended(signal, samples - 1, first + tap, period);
+        low += value * weights[tap];
+        high += value * weights[taps + tap];
+    }
+    out[at] = low + (phase - row) * (high - low);
+}

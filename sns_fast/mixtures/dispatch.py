@@ -1,0 +1,76 @@
+"""Run a job's tasks. A cluster's worker gets only the store's address, and loads the job once."""
+
+import socket
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Generic
+
+from sns_fast.config import Device
+from sns_fast.errors import ClusterError, StoreError
+from sns_fast.mixtures.tasks import Job, Task
+from sns_fast.running.runner import Result, Runner, ignore
+from sns_fast.store.reader import StoreReader
+
+_loading = threading.Lock()
+
+
+def run_tasks(
+    runner: Runner,
+    job: Job,
+    action: Callable[[Job, Task], Result],
+    tasks: Iterable[Task],
+    done: Callable[[Result], None] = ignore,
+    *,
+    device: Device = "cpu",
+) -> None:
+    """Call `action(job, task)` for every task, and `done` here on each result."""
+    if not runner.remote:
+        runner.run(partial(action, job), tasks, done)
+        return
+    reference = _Reference(job.files.address, job.fingerprint, job.planned, device)
+    try:
+        runner.run(_Call(reference, action), tasks, done)
+    finally:
+        runner.forget(_unload)
+
+
+@dataclass(frozen=True)
+class _Reference:
+    address: str
+    fingerprint: str
+    replan: bool
+    device: Device
+
+
+@dataclass(frozen=True)
+class _Call(Generic[Result]):
+    reference: _Reference
+    action: Callable[[Job, Task], Result]
+
+    def __call__(self, task: Task) -> Result:
+        with _loading:
+            job = _load(self.reference)
+        return self.action(job, task)
+
+
+@lru_cache(maxsize=2)
+def _load(reference: _Reference) -> Job:
+    try:
+        store = StoreReader(reference.address, unfinished_too=True)
+    except StoreError as error:
+        raise ClusterError(
+            f"a worker on {socket.gethostname()} cannot see the store: {error}"
+        ) from None
+    if store.fingerprint != reference.fingerprint:
+        raise StoreError(
+            f"{reference.address}: a worker on {socket.gethostname()} sees another store"
+        )
+    job = Job.of_store(store, replan=reference.replan)
+    job.move_to(reference.device)
+    return job
+
+
+def _unload() -> None:
+    _load.cache_clear()

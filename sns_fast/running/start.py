@@ -1,0 +1,76 @@
+"""Choose a runner, starting and closing whatever it needs."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
+
+from sns_fast.config import JobQueue
+from sns_fast.errors import ClusterError, ConfigError, suggest, without_secrets
+from sns_fast.kernels.cuda import require_gpu
+from sns_fast.progress import Progress
+from sns_fast.running.runner import Runner
+from sns_fast.running.threads import Threads
+from sns_fast.units import PathName
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Scheduler: TypeAlias = Union[PathName, "Client", None]
+
+_CONNECT_SECONDS = 30
+
+
+@contextmanager
+def start_runner(
+    workers: int | None,
+    scheduler: Scheduler,
+    queue: JobQueue | None,
+    device: str,
+    progress: Progress,
+) -> Iterator[Runner]:
+    """The given scheduler, or else `workers` threads, or else the config's cluster, or threads."""
+    if device not in ("cpu", "cuda"):
+        raise ConfigError(f"unknown device {device!r}: {suggest(device, ('cpu', 'cuda'))}")
+    if workers is not None and scheduler is not None:
+        raise ConfigError("give --workers or --scheduler, not both")
+    if scheduler is None and (queue is None or workers is not None):
+        if device == "cuda":
+            require_gpu()
+        yield Threads(workers)
+        return
+    try:
+        from sns_fast.running.cluster import Cluster
+        from sns_fast.running.jobqueue import submit_jobs
+    except ImportError:
+        raise ClusterError("a cluster needs sns-fast installed with the extra cluster") from None
+    with ExitStack() as stack:
+        if scheduler is None and queue is not None:
+            client = stack.enter_context(_connect(stack.enter_context(submit_jobs(queue))))
+        elif isinstance(scheduler, str | os.PathLike):
+            client = stack.enter_context(_connect(os.fspath(scheduler)))
+        else:
+            client = scheduler
+        yield Cluster(client, device, progress)
+
+
+def _connect(target: Any) -> Any:
+    from distributed import Client
+
+    where = {"address": target}
+    if isinstance(target, str) and (":" not in target or Path(target).is_file()):
+        # A scheduler that was started a moment ago may not have written its file yet.
+        deadline = time.monotonic() + 5
+        while not Path(target).is_file():
+            if time.monotonic() > deadline:
+                raise ClusterError(f"{target}: neither a scheduler file nor a HOST:PORT")
+            time.sleep(0.1)
+        where = {"scheduler_file": target}
+    try:
+        return Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ClusterError(
+            without_secrets(f"{target}: no Dask scheduler answers: {error}")
+        ) from None

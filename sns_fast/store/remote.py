@@ -1,0 +1,89 @@
+"""Stores in S3 and Google Cloud Storage, through fsspec, which finds credentials as usual."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import fsspec
+
+from sns_fast.errors import StoreError, without_secrets
+from sns_fast.store.files import Files
+from sns_fast.units import Array
+
+_SCHEMES = ("s3", "gs")
+
+
+class RemoteFiles(Files):
+    """A prefix in a bucket. An object appears whole or not at all, so writes are atomic."""
+
+    def __init__(self, url: str) -> None:
+        self._scheme, _, path = url.partition("://")
+        if "@" in path or "?" in path or ":" in path.partition("/")[0]:
+            # The URL itself is not repeated, since it may hold a key.
+            raise StoreError(
+                "a store's URL must be just a bucket and a path; give credentials and endpoints "
+                "through the environment"
+            )
+        if self._scheme not in _SCHEMES or not re.fullmatch(r"[^/]+(/[^/]+)+/?", path):
+            raise StoreError(f"{url}: expected a folder, s3://BUCKET/PATH or gs://BUCKET/PATH")
+        self.location = self.address = url.rstrip("/")
+        self._path = path.rstrip("/")
+
+    def read(self, key: str) -> bytes:
+        with self._connected() as bucket:
+            return bytes(bucket.cat_file(f"{self._path}/{key}"))
+
+    def read_tail(self, key: str, size: int) -> bytes:
+        with self._connected() as bucket:
+            try:
+                return bytes(bucket.cat_file(f"{self._path}/{key}", start=-size))
+            except FileNotFoundError:
+                raise
+            except Exception:
+                if bucket.size(f"{self._path}/{key}"):
+                    raise
+                return b""  # servers refuse any range of an empty object
+
+    def read_ranges(self, key: str, ranges: list[tuple[int, int]]) -> list[bytes]:
+        begins, ends = map(list, zip(*ranges, strict=True))
+        with self._connected() as bucket:
+            blocks: list[Any] = bucket.cat_ranges(
+                [f"{self._path}/{key}"] * len(ranges), begins, ends
+            )
+            if failures := [block for block in blocks if isinstance(block, Exception)]:
+                raise failures[0]
+        return blocks
+
+    def write(self, key: str, data: bytes | Array, *, exclusive: bool = False) -> None:
+        content = data if isinstance(data, bytes) else data.tobytes()
+        with self._connected() as bucket:
+            bucket.pipe_file(
+                f"{self._path}/{key}", content, mode="create" if exclusive else "overwrite"
+            )
+
+    def walk(self) -> Iterator[tuple[str, int]]:
+        found = {}
+        with self._connected() as bucket, suppress(FileNotFoundError):
+            found = bucket.find(self._path, detail=True)
+        for name, details in found.items():
+            # Consoles mark folders with empty objects.
+            if details["type"] == "file" and not name.endswith("/"):
+                yield name.removeprefix(f"{self._path}/"), details["size"]
+
+    def remove(self, keys: Iterable[str]) -> None:
+        if paths := [f"{self._path}/{key}" for key in keys]:
+            with self._connected() as bucket, suppress(FileNotFoundError):
+                bucket.rm(paths)
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        try:
+            # fsspec keeps one instance for each process, so asking each time is safe after a fork.
+            yield fsspec.filesystem(self._scheme, use_listings_cache=False)
+        except ImportError:
+            raise StoreError(f"{self.location}: install sns-fast with the extra cloud") from None
+        except Exception as error:
+            known = isinstance(error, FileNotFoundError | FileExistsError)
+            kind = type(error) if known else OSError
+            raise kind(without_secrets(str(error) or type(error).__name__)) from None

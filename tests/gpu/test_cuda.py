@@ -1,0 +1,161 @@
+import ctypes
+import sys
+from importlib.metadata import files
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import sns_fast
+from sns_fast.kernels import cuda
+from tests.gpu.conftest import HOST
+from tests.processes import DaskCluster
+from tests.signals import SMALL, files_of, load, small_library
+from tests.test_rendering import as_recipes, recipes
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="NVRTC is installed only on Linux")
+@pytest.mark.parametrize("architecture", ["sm_70", "sm_90"])
+def test_nvrtc_compiles_the_source_without_warnings(architecture):
+    libraries = {path.name: path.locate() for path in files("nvidia-cuda-nvrtc-cu12")}
+    nvrtc, program = ctypes.CDLL(libraries["libnvrtc.so.12"]), ctypes.c_void_p()
+    assert not nvrtc.nvrtcCreateProgram(
+        ctypes.byref(program), cuda.SOURCE.read_bytes(), None, 0, None, None
+    )
+    options = [option.encode() for option in (*cuda.OPTIONS, f"-arch={architecture}")]
+    failed = nvrtc.nvrtcCompileProgram(
+        program, len(options), (ctypes.c_char_p * len(options))(*options)
+    )
+
+    def fetch(what):
+        size = ctypes.c_size_t()
+        getattr(nvrtc, f"nvrtcGet{what}Size")(program, ctypes.byref(size))
+        getattr(nvrtc, f"nvrtcGet{what}")(
+            program, buffer := ctypes.create_string_buffer(size.value)
+        )
+        return buffer.value.decode()
+
+    assert not failed, fetch("ProgramLog")
+    assert "warning #" not in fetch("ProgramLog")
+    for name in ("mix_by_1", "mix_by_4", "resample"):
+        assert f".entry {name}(" in fetch("PTX")
+
+
+@given(slots=recipes, window=st.integers(1, 21_000) | st.sampled_from([4096, 20_000]))
+def test_mixing_equals_the_cpus_bit_for_bit(cupy, slots, window):
+    cpu, gpu = (
+        kind(small_library(), window) for kind in (sns_fast.Renderer, sns_fast.CudaRenderer)
+    )
+    assert gpu.loads(as_recipes(slots)).tobytes() == cpu.loads(as_recipes(slots)).tobytes()
+    assert (
+        gpu.on_device(as_recipes(slots)).get().tobytes() == cpu.current(as_recipes(slots)).tobytes()
+    )
+
+
+def test_cycles_that_are_not_whole_packs(cupy):
+    config = {"normalize": {"rate": 1050}, "simulator": {"devices": 3}, "mix": {"window": 4.0}}
+    dataset = sns_fast.plan(config=config, examples=30)
+    found = sns_fast.CudaRenderer(dataset.library, 4200).current(dataset["train"].recipes())
+    assert found.tobytes() == dataset["train"][:].current.tobytes()
+
+
+@pytest.mark.parametrize("examples", [0, 1, 104, 350])
+def test_streamed_batches_are_ready_when_they_are_handed_out(cupy, library, examples):
+    train = sns_fast.plan(library)["train"]
+    stream = sns_fast.CudaRenderer(library, 20_000).stream(train.recipes(slice(examples)))
+    assert b"".join(batch.tobytes() for batch in stream) == train[:examples].current.tobytes()
+
+
+def test_the_next_batch_is_under_way_while_one_is_encoded(host_cupy, library):
+    stream = sns_fast.CudaRenderer(library, 20_000).stream(
+        sns_fast.plan(library)["train"].recipes()
+    )
+    next(stream)
+    assert len(host_cupy.launches) == 2
+
+
+@pytest.mark.parametrize(("rate", "amps"), [(1000, 5), (6400, 0.3), (44_100, 30), (100_000, 100)])
+def test_resampling_agrees_with_the_cpus_to_one_grid_step(cupy, rate, amps):
+    voltage, current = load(rate=rate, frequency=59.9, amps=amps, phase=-0.01, drift=0.1)
+    current += np.random.default_rng(0).normal(0, amps / 20, len(current))
+    source = sns_fast.Recording(voltage, current, rate, "fan")
+    cpu, gpu = (sns_fast.normalize(source, device=device) for device in ("cpu", "cuda"))
+    assert np.abs(gpu.current - cpu.current).max() <= 2**-13
+
+
+def test_a_store_from_the_gpu_equals_the_cpus(cupy, store, library, tmp_path):
+    sns_fast.generate(tmp_path / "gpu", library, config=SMALL, device="cuda")
+    assert files_of(tmp_path / "gpu") == files_of(store)
+
+
+def test_the_command_runs_both_kernels_on_the_device(host_cupy, cli):
+    cli("generate", "out", "--examples", 10, "--device", "cuda")
+    assert {name for name, _ in host_cupy.launches} == {"resample", "mix_by_4"}
+    cli("verify", "out")
+
+
+def test_bad_arguments_never_reach_a_kernel(cupy):
+    def zeros(shape, dtype):
+        return cupy.asarray(np.zeros(shape, dtype))
+
+    good = {
+        "current": zeros(80, "f4"),
+        "offset": zeros(1, "i8"),
+        "length": zeros(1, "i8"),
+        "signature": zeros((2, 3), "i4"),
+        "start": zeros((2, 3), "i4"),
+        "out": zeros((2, 80), "f4"),
+    }
+    cuda.mix_cuda(**good)
+    for name, bad in (
+        ("current", np.zeros(80, "f4")),
+        ("current", zeros(160, "f4")[::2]),
+        ("offset", zeros(1, "i4")),
+        ("length", zeros(2, "i8")),
+        ("start", zeros((2, 4), "i4")),
+        ("out", zeros((1, 80), "f4")),
+    ):
+        with pytest.raises((TypeError, ValueError), match=f"^{name} must"):
+            cuda.mix_cuda(**good | {name: bad})
+    with pytest.raises(TypeError, match="begin must be contiguous float64"):
+        cuda.resample_cuda(
+            good["current"], zeros(2, "f4"), zeros(2, "f8"), good["out"], good["out"]
+        )
+
+
+def test_a_batch_reaches_torch_without_leaving_the_gpu(real_cupy, library):
+    torch = pytest.importorskip("torch")
+    train = sns_fast.plan(library)["train"]
+    batch = sns_fast.CudaRenderer(library, 20_000).on_device(train.recipes(slice(8)))
+    tensor = torch.from_dlpack(batch)
+    assert tensor.is_cuda
+    assert tensor.data_ptr() == batch.data.ptr
+    assert np.array_equal(tensor.cpu(), train[:8].current)
+
+
+def test_each_worker_takes_its_own_gpu(host_kernels, library, store, tmp_path):
+    with DaskCluster(tmp_path) as cluster:
+        for _ in range(2):
+            cluster.add_worker(PYTHONPATH=str(HOST), HOST_KERNELS=str(host_kernels))
+        sns_fast.generate(
+            tmp_path / "gpu", library, config=SMALL, device="cuda", scheduler=cluster.client
+        )
+        used = cluster.client.run(lambda: sorted({gpu for _, gpu in sys.modules["cupy"].launches}))
+        assert sorted(used.values()) == [[0], [1]]
+        assert files_of(tmp_path / "gpu") == files_of(store)
+
+        cluster.add_worker(PYTHONPATH=str(HOST), HOST_GPUS="0")
+        with pytest.raises(sns_fast.ClusterError, match=r"the worker .* needs a GPU"):
+            sns_fast.generate(
+                store, library, device="cuda", scheduler=cluster.client, overwrite=True
+            )
+
+
+def test_asking_for_a_gpu_where_there_is_none(host_cupy, cli, store, monkeypatch):
+    before = files_of(store)
+    monkeypatch.setenv("HOST_GPUS", "0")
+    assert "found none" in cli("generate", store, "--device", "cuda", "--overwrite", status=1)
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    assert "extra cuda12" in cli("generate", store, "--device", "cuda", "--overwrite", status=1)
+    assert files_of(store) == before
