@@ -37,7 +37,7 @@ class RemoteFiles(Files):
     def read_tail(self, key: str, size: int) -> bytes:
         with self._connected() as bucket:
             try:
-                return bytes(bucket.cat_file(f"{self._path}/{key}", start=-size))
+                return bytes(bucket.cat_file(f"{self._path}/{key}", start=-size)[-size:])
             except FileNotFoundError:
                 raise
             except Exception:
