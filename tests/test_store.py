@@ -108,6 +108,15 @@ def test_a_recipes_only_store_renders_the_same_examples(store, library, tmp_path
     assert sns_fast.verify(tmp_path / "recipes").examples == 120
 
 
+def test_a_shard_of_several_pieces(library, tmp_path):
+    sns_fast.generate(
+        tmp_path / "s", library, examples=1000, config={"store": {"shard_examples": 1000}}
+    )
+    assert (tmp_path / "s/train/current/c/0/0").stat().st_size > 2 * 2**24
+    expected = sns_fast.plan(library, examples=1000)["train"][:].current
+    assert np.array_equal(zarr.open_array(tmp_path / "s/train/current")[:], expected)
+
+
 def test_tables_of_several_shards(library, tmp_path):
     sns_fast.generate(tmp_path / "s", library, examples=70_000, recipes_only=True)
     rows = [69_999, 0, 65_536, 65_535]
@@ -160,6 +169,12 @@ def test_a_dry_run_writes_nothing_and_knows_the_size(library, tmp_path):
     assert estimate.splits == summary.splits
     assert estimate.bytes == pytest.approx(summary.bytes, rel=0.05)
     assert summary.bytes == pytest.approx(sum(map(len, files_of(tmp_path / "s").values())), abs=2)
+
+
+def test_a_dry_run_answers_for_more_than_the_disk_holds(library, tmp_path):
+    summary = sns_fast.generate(tmp_path / "s", library, examples=10**9, dry_run=True)
+    assert summary.bytes == pytest.approx(0.47 * 1.2e9 * 80_000, rel=0.1)
+    assert "the disk is too small" in summary.notes[-1]
 
 
 def test_a_disk_that_is_too_small_is_refused_up_front(store, library, monkeypatch):

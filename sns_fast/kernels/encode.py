@@ -22,6 +22,7 @@ _HEADER = 16
 _SHUFFLED_LZ4 = 0x04 | 0x10 | 0x20  # bit shuffle, one stream to a block, LZ4
 _STORED = _SHUFFLED_LZ4 | 0x02
 _PLANES = 32
+_ALIKE_FROM = 26  # the exponent's high bits change together
 _FARTHEST = 65535  # LZ4 distances have 16 bits
 _LITERAL_TAIL = 12  # LZ4 allows no match this near the end
 
@@ -116,7 +117,7 @@ def _compress(
             continue
         words = (end - begin) // LANES + 1
         found = _mark_repeats(planes, begin, end, period, by_period)
-        reachable = plane > 0 and stride <= _FARTHEST
+        reachable = plane >= _ALIKE_FROM and stride <= _FARTHEST
         if reachable and _mark_repeats(planes, begin, end, stride, by_plane) > found:
             distance, count = stride, _find_edges(by_plane, words, edges)
         else:

@@ -149,7 +149,13 @@ def generate(
         dataset = job.dataset
         writer = StoreWriter(files, job.header, recordings_of(dataset.library))
         size = round(job.estimate_bytes()) + _library_bytes(dataset.library)
-        writer.check(size, overwrite=overwrite)
+        notes = []
+        try:
+            writer.check(size, overwrite=overwrite)
+        except StoreError as error:
+            if not dry_run:
+                raise
+            notes.append(f"The run would be refused: {error}.")
         if not dry_run:
             advance = counter(progress, "generating", sum(map(len, dataset.values())))
             values = library_values(dataset.library, dataset.config, dataset.signature_split)
@@ -159,7 +165,9 @@ def generate(
                 size = writer.finish()
     recordings, sides = dataset.library.recordings, dataset.signature_split
     summary = summarize(files.location, job.header, recordings, sides, size)
-    return summary.model_copy(update={"dry_run": dry_run, "seconds": time.perf_counter() - began})
+    summary.notes += notes
+    summary.dry_run, summary.seconds = dry_run, time.perf_counter() - began
+    return summary
 
 
 def _checked(inputs: Inputs) -> Inputs:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -27,6 +26,7 @@ from sns_fast.units import Array
 MOST_SHARDS_TO_A_TASK = 64
 _SHARDS_IN_FLIGHT = 3
 _SAMPLED_EXAMPLES = 256
+_TABLE_ROWS_AT_ONCE = 4096
 
 # With more threads than cores, all would compute at once and then all wait for the disk at once.
 _cores = threading.Semaphore(CPU_COUNT)
@@ -85,8 +85,7 @@ class Job:
         self.arrays = {
             p: ShardedArray(files, s, self.fingerprint) for p, s in header.arrays().items()
         }
-        self._renderer = dataset.renderer
-        self._buffers: list[Array] = []
+        self._renderer, self._cycle = dataset.renderer, dataset.config.normalize.cycle
 
     @classmethod
     def of_store(cls, store: StoreReader, *, replan: bool) -> Self:
@@ -111,7 +110,7 @@ class Job:
             if len(task.shards) == 1:
                 self._write_shard(_cores, resumed, task)
             else:
-                # One shard is made at a time, while those before it are still being written.
+                # One thread computes at a time, while the others wait for the disk.
                 write = partial(self._write_shard, threading.Semaphore(), resumed)
                 with ThreadPoolExecutor(_SHARDS_IN_FLIGHT) as pool:
                     list(pool.map(write, task.singles()))
@@ -138,35 +137,26 @@ class Job:
             total += sum(map(len, frames)) / len(recipes) * len(split)
             if current := self.arrays.get(f"{name}/current"):
                 recipes = split.recipes(slice(min(_SAMPLED_EXAMPLES, current.spec.shard_rows)))
-                with self._buffer(current) as buffer:
-                    total += float(np.mean(self._encode(current, recipes, buffer))) * len(split)
+                batches = self._renderer.stream(recipes)
+                size = sum(map(len, current.encode_waveforms(0, batches, self._cycle, _cores)))
+                total += size / len(recipes) * len(split)
         return total
 
     def _write_shard(self, turn: threading.Semaphore, resumed: bool, task: Task) -> None:
         arrays, (shard,) = [self.arrays[path] for path in task.paths], task.shards
         if resumed and all(array.is_written(shard) for array in arrays):
             return
-        with ExitStack() as stack:
-            with turn:
-                recipes = self.dataset[task.split].recipes(arrays[0].spec.rows(shard))
-                if not task.waveforms:
-                    for array, values in zip(arrays, self.tables(recipes), strict=True):
-                        array.write(shard, values)
-                    return
-                buffer = stack.enter_context(self._buffer(arrays[0]))
-                sizes = self._encode(arrays[0], recipes, buffer)
-            arrays[0].write_frames(shard, buffer, sizes)
-
-    def _encode(self, array: ShardedArray, recipes: Recipes, buffer: Array) -> Array:
-        cycle = self.dataset.config.normalize.cycle
-        return array.encode_waveforms(self._renderer.stream(recipes), cycle, buffer)
-
-    @contextmanager
-    def _buffer(self, array: ShardedArray) -> Iterator[Array]:
-        """Buffers are reused, since touching new memory costs as much as filling it."""
-        try:
-            buffer = self._buffers.pop()
-        except IndexError:
-            buffer = array.new_buffer()
-        yield buffer
-        self._buffers.append(buffer)
+        split, rows = self.dataset[task.split], arrays[0].spec.rows(shard)
+        if task.waveforms:
+            batches = self._renderer.stream(split.recipes(rows))
+            arrays[0].write_waveforms(shard, batches, self._cycle, turn)
+            return
+        with turn:
+            parts = [
+                self.tables(
+                    split.recipes(slice(first, min(first + _TABLE_ROWS_AT_ONCE, rows.stop)))
+                )
+                for first in range(rows.start, rows.stop, _TABLE_ROWS_AT_ONCE)
+            ]
+            for array, columns in zip(arrays, zip(*parts, strict=True), strict=True):
+                array.write(shard, np.concatenate(columns))

@@ -42,8 +42,8 @@ class Files(ABC):
         """The bytes from each begin to its end."""
 
     @abstractmethod
-    def write(self, key: str, data: bytes | Array, *, exclusive: bool = False) -> None:
-        """Write atomically and durably. If `exclusive`, an existing key is a FileExistsError."""
+    def write(self, key: str, data: bytes | Iterable[Array], *, exclusive: bool = False) -> None:
+        """Write bytes or pieces, atomically and durably. If `exclusive`, only a new key."""
 
     @abstractmethod
     def walk(self) -> Iterator[tuple[str, int]]:
@@ -100,13 +100,14 @@ class LocalFiles(Files):
         with open(f"{self.address}/{key}", "rb", buffering=0) as file:
             return [(file.seek(begin), file.read(end - begin))[1] for begin, end in ranges]
 
-    def write(self, key: str, data: bytes | Array, *, exclusive: bool = False) -> None:
+    def write(self, key: str, data: bytes | Iterable[Array], *, exclusive: bool = False) -> None:
         path = self.root / key
         path.parent.mkdir(parents=True, exist_ok=True)
         temporary = path.with_name(f".{secrets.token_hex(8)}.partial")
         try:
             with open(temporary, "xb", buffering=0) as file:
-                _write_all(file.fileno(), data)
+                for piece in [data] if isinstance(data, bytes) else data:
+                    _write_all(file.fileno(), piece)
                 os.fsync(file.fileno())
             (_rename_if_absent if exclusive else os.replace)(temporary, path)
         except FileNotFoundError:

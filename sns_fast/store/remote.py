@@ -55,8 +55,8 @@ class RemoteFiles(Files):
                 raise failures[0]
         return blocks
 
-    def write(self, key: str, data: bytes | Array, *, exclusive: bool = False) -> None:
-        content = data if isinstance(data, bytes) else data.tobytes()
+    def write(self, key: str, data: bytes | Iterable[Array], *, exclusive: bool = False) -> None:
+        content = data if isinstance(data, bytes) else b"".join(piece.tobytes() for piece in data)
         with self._connected() as bucket:
             bucket.pipe_file(
                 f"{self._path}/{key}", content, mode="create" if exclusive else "overwrite"

@@ -8,7 +8,8 @@ import itertools
 import math
 import struct
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
 import google_crc32c
 import numpy as np
@@ -22,6 +23,7 @@ from sns_fast.units import Array, Samples
 
 _CRC = 4
 _TAG = 16
+_PIECE = 2**24
 _NO_CHUNK = 2**64 - 1
 _LONGEST_READ = 2**23
 _CRC_OF_SEALED = 0x48674BC7  # the CRC32C of any bytes followed by their own CRC32C
@@ -53,46 +55,56 @@ class ShardedArray:
     def write(self, shard: int, values: Array) -> None:
         """Write the rows of one shard."""
         frames = [self.compress(values[at:]) for at in range(0, len(values), self.spec.chunk_rows)]
-        sizes = np.array([len(frame) for frame in frames])
         body = b"".join(frame + _checksum(frame) for frame in frames)
-        buffer = np.frombuffer(bytearray(body) + bytes(self._tail), np.uint8)
-        self.write_frames(shard, buffer, sizes)
+        self._put(shard, body + self._make_tail(shard, [len(frame) for frame in frames]))
 
-    def new_buffer(self) -> Array:
-        """Room to encode a shard of mixtures in, starting on a page as direct writes need."""
-        from sns_fast.kernels.encode import frame_bound  # `info` needs no Numba
+    def write_waveforms(
+        self,
+        shard: int,
+        batches: Iterable[Array],
+        cycle: Samples,
+        turn: AbstractContextManager[Any],
+    ) -> None:
+        """Write one shard of mixtures, holding `turn` while computing and not while writing."""
+        self._put(shard, self.encode_waveforms(shard, batches, cycle, turn))
 
-        size = self.spec.shard_rows * (frame_bound(self.spec.shape[1]) + _CRC) + self._tail
-        buffer = np.empty(size + PAGE, np.uint8)
-        return buffer[-buffer.ctypes.data % PAGE :]
+    def encode_waveforms(
+        self,
+        shard: int,
+        batches: Iterable[Array],
+        cycle: Samples,
+        turn: AbstractContextManager[Any],
+    ) -> Iterator[Array]:
+        """A shard in pieces that start on a page, for direct writes. Each overwrites the last."""
+        from sns_fast.kernels.encode import encode_rows, frame_bound  # `info` needs no Numba
 
-    def encode_waveforms(self, batches: Iterable[Array], cycle: Samples, buffer: Array) -> Array:
-        """Encode up to a shard of mixtures, each batch while it is in cache; return the sizes."""
-        from sns_fast.kernels.encode import encode_rows
-
-        sizes = np.empty(self.spec.shard_rows, np.int64)
-        period = math.lcm(cycle, 8) // 8
-        view, rows, used = buffer.data, 0, 0
-        for batch in batches:
-            if batch.shape[1] != self.spec.shape[1] or rows + len(batch) > len(sizes):
-                raise ValueError(f"these rows do not fit a shard of {self.spec.path}")
-            encode_rows(batch, period, _CRC, buffer[used:], sizes[rows:])
-            for size in sizes[rows : rows + len(batch)].tolist():
-                view[used + size : used + size + _CRC] = _checksum(buffer[used : used + size])
-                used += size + _CRC
-            rows += len(batch)
-        return sizes[:rows]
-
-    def write_frames(self, shard: int, buffer: Array, sizes: Array) -> None:
-        """Write the shard whose checksummed frames, of `sizes` bytes, begin `buffer`."""
-        ends = np.cumsum(sizes + _CRC)
-        index = np.full((self._chunks, 2), _NO_CHUNK, "<u8")
-        index[: len(sizes)] = np.column_stack([ends - sizes - _CRC, sizes + _CRC])
-        tail = self._tag(shard) + index.tobytes() + _checksum(index.tobytes())
-        whole = buffer[: ends[-1] + len(tail)]
-        whole[ends[-1] :] = np.frombuffer(tail, np.uint8)
-        with self.files.explain(f"cannot write {self.spec.key(shard)}"):
-            self.files.write(self.spec.key(shard), whole)
+        period, bound = math.lcm(cycle, 8) // 8, frame_bound(self.spec.shape[1]) + _CRC
+        buffer = _page_aligned(_PIECE + max(_PIECE, bound) + self._tail)
+        step = max(_PIECE // bound, 1)
+        runs = (batch[at : at + step] for batch in batches for at in range(0, len(batch), step))
+        sizes: list[int] = []
+        view, used = buffer.data, 0
+        while True:
+            with turn:
+                while used < _PIECE and (rows := next(runs, None)) is not None:
+                    if rows.shape[1] != self.spec.shape[1]:
+                        raise ValueError(f"these rows do not fit {self.spec.path}")
+                    encode_rows(
+                        rows, period, _CRC, buffer[used:], new := np.empty(len(rows), np.int64)
+                    )
+                    for size in new.tolist():
+                        view[used + size : used + size + _CRC] = _checksum(
+                            buffer[used : used + size]
+                        )
+                        used += size + _CRC
+                        sizes.append(size)
+            if used < _PIECE:
+                view[used : used + self._tail] = self._make_tail(shard, sizes)
+                yield buffer[: used + self._tail]
+                return
+            rest = used % PAGE
+            yield buffer[: used - rest]
+            buffer[:rest], used = buffer[used - rest : used], rest
 
     def compress(self, rows: Array) -> bytes:
         """The Blosc frame of the chunk that begins with `rows`."""
@@ -176,6 +188,16 @@ class ShardedArray:
             raise self._damaged(shard, "the shard was altered, or written for another store")
         return np.frombuffer(tail[_TAG:-_CRC], "<u8").reshape(-1, 2)
 
+    def _make_tail(self, shard: int, frame_sizes: list[int]) -> bytes:
+        sizes = np.array(frame_sizes) + _CRC
+        index = np.full((self._chunks, 2), _NO_CHUNK, "<u8")
+        index[: len(sizes)] = np.column_stack([np.cumsum(sizes) - sizes, sizes])
+        return self._tag(shard) + index.tobytes() + _checksum(index.tobytes())
+
+    def _put(self, shard: int, data: bytes | Iterable[Array]) -> None:
+        with self.files.explain(f"cannot write {self.spec.key(shard)}"):
+            self.files.write(self.spec.key(shard), data)
+
     def _tag(self, shard: int) -> bytes:
         return bytes.fromhex(digest_of(self._fingerprint, self.spec.key(shard)))
 
@@ -193,3 +215,8 @@ class ShardedArray:
 
 def _checksum(data: bytes | Array) -> bytes:
     return struct.pack("<I", google_crc32c.value(data))
+
+
+def _page_aligned(size: int) -> Array:
+    buffer = np.empty(size + PAGE, np.uint8)
+    return buffer[-buffer.ctypes.data % PAGE :]
