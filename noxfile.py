@@ -12,8 +12,12 @@ STEPS = {
 }
 
 
+def install(session):
+    session.install("-e", ".[dev]", "torch==2.13.0")
+
+
 def run(session, *steps):
-    session.install("-e", ".[dev]")
+    install(session)
     for step in steps:
         for command in STEPS[step]:
             session.run(*command, *(session.posargs if step == "tests" else ()))
@@ -46,14 +50,14 @@ def tests(session):
 @nox.session
 def gpu(session):
     """All GPU tests and benchmarks, on a real GPU: `nox -s gpu -- cuda13` for CUDA 13."""
-    session.install("-e", f".[dev,{''.join(session.posargs) or 'cuda12'}]", "torch")
+    session.install("-e", f".[dev,{''.join(session.posargs) or 'cuda12'}]")
     session.run("python", "-c", "from sns_fast.kernels.cuda import require_gpu; require_gpu()")
     session.run("pytest", "tests/gpu")
-    session.run("python", "-m", "benchmarks", "gpu")
+    session.run("python", "-m", "benchmarks", "gpu", "training")
 
 
 @nox.session
 def benchmarks(session):
     """The figures of docs/benchmarks.md; name some after `--` to run only those."""
-    session.install("-e", ".[dev]")
+    install(session)
     session.run("python", "-m", "benchmarks", *session.posargs)

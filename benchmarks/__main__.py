@@ -5,12 +5,12 @@ import importlib
 
 from benchmarks.common import DATA
 
-NAMES = ("generating", "mixing", "normalizing", "commands", "cluster")
+NAMES = ("generating", "mixing", "normalizing", "commands", "cluster", "loading", "training")
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*NAMES, "gpu"]))
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*NAMES, "gpu", "results"]))
 names = parser.parse_args().names or NAMES
-if unknown := set(names) - {*NAMES, "gpu"}:
+if unknown := set(names) - {*NAMES, "gpu", "results"}:
     parser.error(f"no benchmark is named {unknown.pop()}")
 if not DATA.is_dir():
     parser.error(f"{DATA}: no real recordings here; set SNS_FAST_TEST_DATA")

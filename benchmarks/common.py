@@ -1,5 +1,6 @@
 """Timing, data and printing for all benchmarks."""
 
+import itertools
 import os
 import shutil
 import statistics
@@ -71,5 +72,5 @@ def run_command(*arguments):
 def show(title, columns, rows):
     """Print a Markdown table."""
     print(f"\n### {title}\n")
-    for row in (columns, ["---"] * len(columns), *rows):
+    for row in itertools.chain([columns, ["---"] * len(columns)], rows):
         print("| " + " | ".join(map(str, row)) + " |", flush=True)

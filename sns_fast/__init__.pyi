@@ -1,9 +1,12 @@
+from .config import SPLITS as SPLITS
 from .config import Config as Config
+from .config import Normalization as Normalization
 from .errors import ClusterError as ClusterError
 from .errors import ConfigError as ConfigError
 from .errors import SnsError as SnsError
 from .errors import SourceError as SourceError
 from .errors import StoreError as StoreError
+from .errors import suggest as suggest
 from .mixtures.dataset import Dataset as Dataset
 from .mixtures.dataset import Examples as Examples
 from .mixtures.dataset import Split as Split
@@ -18,10 +21,24 @@ from .mixtures.rendering_cuda import CudaRenderer as CudaRenderer
 from .mixtures.verification import Verification as Verification
 from .mixtures.verification import verify as verify
 from .plots import plot as plot
+from .progress import Progress as Progress
+from .progress import counter as counter
+from .progress import silent as silent
 from .recordings.download import download as download
+from .recordings.mixtures import MeasuredMixture as MeasuredMixture
+from .recordings.mixtures import open_mixtures as open_mixtures
 from .recordings.source import Recording as Recording
+from .settings import ConfigLike as ConfigLike
+from .settings import Section as Section
+from .settings import config_differences as config_differences
+from .settings import load_settings as load_settings
 from .signatures.library import Library as Library
+from .signatures.streaming import Cycles as Cycles
+from .signatures.streaming import lock_cycles as lock_cycles
+from .store.reader import is_store as is_store
 from .summary import Summary as Summary
 from .summary import info as info
+from .units import Array as Array
+from .units import PathName as PathName
 
 __version__: str

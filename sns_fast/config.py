@@ -1,25 +1,20 @@
 """Every setting of a run: a preset, overridden by a TOML file, overridden by options."""
 
 import math
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import (
-    BaseModel,
-    ConfigDict,
     Field,
     NonNegativeFloat,
     PositiveFloat,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from sns_fast.errors import ConfigError, suggest
-from sns_fast.units import Array, Cycles, PathName, Samples, Seconds
+from sns_fast.settings import ConfigLike, Section, load_settings
+from sns_fast.units import Array, Cycles, Samples, Seconds
 
 SPLITS = ("train", "validation", "test")
 MAX_LOADS = 64
@@ -29,7 +24,6 @@ MAX_SHARD_SAMPLES = 2**28
 Preset: TypeAlias = Literal["default", "paper"]
 SplitBy: TypeAlias = Literal["device", "recording"]
 Device: TypeAlias = Literal["cpu", "cuda"]
-ConfigLike: TypeAlias = PathName | Mapping[str, Any] | None
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
 LoadCount: TypeAlias = Annotated[int, Field(ge=1, le=MAX_LOADS)]
 
@@ -37,24 +31,6 @@ _PRESETS: dict[str, dict[str, Any]] = {
     "default": {"mix": {"examples": 10_000}},
     "paper": {"normalize": {"max_duration": 5.0}, "split": {"by": "recording"}},
 }
-
-
-class Section(BaseModel):
-    """A table of the config file, in which an unknown key is an error."""
-
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, values: Any) -> Any:
-        for key in values if isinstance(values, Mapping) else ():
-            if key in cls.model_fields:
-                continue
-            for name, field in Config.model_fields.items():
-                if key in getattr(field.annotation, "model_fields", ()):
-                    raise ValueError(f"the key {key!r} belongs under [{name}]")
-            raise ValueError(f"unknown key {key!r}: {suggest(str(key), cls.model_fields)}")
-        return values
 
 
 class Normalization(Section):
@@ -182,6 +158,10 @@ class Config(Section):
     # It changes no value and may hold credentials, so it is never stored.
     cluster: Annotated[JobQueue | None, Field(exclude=True, repr=False)] = None
 
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        return _PRESETS.get(str(given.get("preset", "default")), {})
+
     @property
     def window(self) -> Samples:
         """The samples in one example."""
@@ -201,47 +181,4 @@ class Config(Section):
 
 
 def load_config(config: ConfigLike = None, **options: Any) -> Config:
-    """Settle the settings from a TOML file or a mapping of the same shape.
-
-    `options` have that shape too and win over it, except where they are None.
-    """
-    if config is None or isinstance(config, Mapping):
-        origin, given = "config", config or {}
-    else:
-        origin, given = str(config), _read_toml(Path(config))
-    given = _merge(given, _without_none(options))
-    preset = _PRESETS.get(str(given.get("preset", "default")), {})
-    try:
-        return Config.model_validate(_merge(preset, given))
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(str(part) for part in first["loc"] if part != "[key]")
-        cause = first["msg"].removeprefix("Value error, ")
-        raise ConfigError(": ".join(filter(None, (origin, key, cause)))) from None
-
-
-def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except ValueError as error:
-        raise ConfigError(f"{path}: not valid TOML in UTF-8: {error}") from None
-
-
-def _without_none(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        key: _without_none(value) if isinstance(value, Mapping) else value
-        for key, value in options.items()
-        if value is not None
-    }
-
-
-def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
-    for key, value in over.items():
-        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
-            merged[key] = _merge(base[key], value)
-        elif value != {} or key not in base:
-            merged[key] = value
-    return merged
+    return load_settings(Config, config, **options)

@@ -25,7 +25,7 @@ def show_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         justify = "right" if name.endswith(">") else "left"
         table.add_column(name.rstrip(">"), justify=justify, overflow="fold")  # type: ignore[arg-type]
     for row in rows:
-        table.add_row(*(f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row))
+        table.add_row(*map(_cell, row))
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 200
     console.print(table, end="\n")
@@ -100,6 +100,12 @@ def show_verification(result: sns_fast.Verification) -> None:
 def picture_name(store: str, split: str, example: int, label: str | None) -> str:
     subject = f"{split}-{example}" if label is None else label
     return re.sub(r"[^\w-]+", "_", f"{Path(store).resolve().stem}-{subject}") + ".png"
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.3f}"
+    return "" if value is None else str(value)
 
 
 def _counts(counts: dict[Any, int]) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from sns_fast.config import Config
 from sns_fast.errors import StoreError
-from sns_fast.mixtures.planning import Plan, plan_splits
+from sns_fast.mixtures.planning import Plan, plan_fresh, plan_splits
 from sns_fast.mixtures.recipes import Recipes
 from sns_fast.mixtures.rendering import Renderer
 from sns_fast.signatures.library import Library
@@ -16,6 +17,8 @@ from sns_fast.store.reader import StoreReader
 from sns_fast.units import Array, PathName
 
 Rows = int | np.integer[Any] | slice | Sequence[int] | Array
+
+_RECIPES_HELD = 2**20
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,8 @@ class Dataset(Mapping[str, Split]):
         self.library = renderer.library
         self.signature_split = sides
         """For each signature: 0 for train, 1 for validation, 2 for test."""
+        self.fingerprint: str | None = None
+        """The digest of a stored data set's contents."""
         self._splits = {split.name: split for split in splits}
 
     @classmethod
@@ -110,6 +115,12 @@ class Dataset(Mapping[str, Split]):
         return cls(
             config, renderer, sides, [Split(n, *plan, renderer) for n, plan in plans.items()]
         )
+
+    def fresh(self, examples: int, *, seed: int = 0) -> Split:
+        """New independent mixtures of the training signatures, at every w of any split."""
+        loads = {w for split in self.values() for w in split.load_counts}
+        plan = plan_fresh(self.library, self.signature_split, self.config, loads, examples, seed)
+        return Split("train", *plan, self.renderer)
 
     @property
     def labels(self) -> list[str]:
@@ -144,7 +155,14 @@ class _StoredPlan:
         return self._signature.spec.shape[0]
 
     def recipes(self, rows: Array) -> Recipes:
+        if len(self) <= _RECIPES_HELD:
+            return self._all[rows]
         return Recipes(self._signature.take(rows), self._start.take(rows))
+
+    @cached_property
+    def _all(self) -> Recipes:
+        """A shuffled batch would otherwise decode two chunks of recipes for each example."""
+        return Recipes(self._signature.read(), self._start.read())
 
 
 class _StoredSplit(Split):
@@ -173,4 +191,6 @@ def stored_dataset(reader: StoreReader) -> Dataset:
         )
     renderer = Renderer(reader.library, reader.config.window)
     splits: list[Split] = [_StoredSplit(reader, name, renderer) for name in reader.header.splits]
-    return Dataset(reader.config, renderer, reader.array("signatures/split").read(), splits)
+    dataset = Dataset(reader.config, renderer, reader.array("signatures/split").read(), splits)
+    dataset.fingerprint = reader.fingerprint
+    return dataset

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from sns_fast.config import ConfigLike, Device, Preset, SplitBy, load_config
+from sns_fast.config import Device, Preset, SplitBy, load_config
 from sns_fast.errors import StoreError
 from sns_fast.mixtures.dataset import Dataset
 from sns_fast.mixtures.dispatch import run_tasks
@@ -17,6 +17,7 @@ from sns_fast.progress import Progress, counter, silent
 from sns_fast.running.runner import Runner
 from sns_fast.running.start import Scheduler, start_runner
 from sns_fast.running.threads import Threads
+from sns_fast.settings import ConfigLike
 from sns_fast.signatures.gather import Inputs, Sources
 from sns_fast.signatures.library import Library
 from sns_fast.signatures.splits import assign_splits, check_splittable

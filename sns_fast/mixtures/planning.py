@@ -69,6 +69,16 @@ def plan_splits(
     return plans
 
 
+def plan_fresh(
+    library: Library, sides: Array, config: Config, loads: set[int], examples: int, seed: int
+) -> tuple[Plan, list[int]]:
+    """More mixtures of the training signatures: with w as in `config`, or even over `loads`."""
+    pool = Pool(library, sides, "train", config, stream=f"fresh/{seed}")
+    weights = {w: 1.0 for w in sorted(loads) if w <= len(pool.counts)}
+    weights = weights if config.mix.loads is None else _load_weights(pool, config)
+    return IndependentPlan(pool, weights, max(loads), examples), list(weights)
+
+
 def settle_labels(config: Config, known: set[str]) -> Config:
     """`config` with its label names in their usual spelling, each one among `known`."""
     name = LabelNames(config.synonyms)

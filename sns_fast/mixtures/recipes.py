@@ -30,8 +30,16 @@ class Recipes:
 class Pool:
     """The signatures of one split, grouped by label, and the random draws among them."""
 
-    def __init__(self, library: Library, sides: Array, split: str, config: Config) -> None:
-        self.split = split
+    def __init__(
+        self,
+        library: Library,
+        sides: Array,
+        split: str,
+        config: Config,
+        *,
+        stream: str | None = None,
+    ) -> None:
+        self.split, self._stream = split, stream or split
         self.members = np.flatnonzero(sides == SPLITS.index(split)).astype(np.int32)
         labels, self.first, self.counts = np.unique(
             library.label[self.members], return_index=True, return_counts=True
@@ -48,7 +56,7 @@ class Pool:
 
     def key(self, purpose: str) -> np.uint64:
         """The key of one stream of draws."""
-        return key_of(self._seed, self.split, purpose)
+        return key_of(self._seed, self._stream, purpose)
 
     def uniform(self, purpose: str, rows: Array, draws: int = 1) -> Array:
         """Numbers in [0, 1) of shape (rows, draws)."""

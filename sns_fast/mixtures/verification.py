@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sns_fast import __version__
-from sns_fast.config import SPLITS, ConfigLike, load_config
+from sns_fast.config import SPLITS, load_config
 from sns_fast.errors import StoreError
 from sns_fast.mixtures.dispatch import run_tasks
 from sns_fast.mixtures.recipes import Recipes
@@ -15,6 +15,7 @@ from sns_fast.mixtures.tasks import Job, Task, list_tasks
 from sns_fast.progress import Progress, counter, silent
 from sns_fast.running.runner import Runner
 from sns_fast.running.start import Scheduler, start_runner
+from sns_fast.settings import ConfigLike
 from sns_fast.store.layout import METADATA
 from sns_fast.store.reader import StoreReader, read_json
 from sns_fast.store.shards import DamagedShard

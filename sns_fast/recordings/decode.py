@@ -1,8 +1,9 @@
 """Decode one waveform file: FLAC, WAV, NPY or CSV."""
 
-import io
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 
 import numpy as np
 import soundfile
@@ -35,47 +36,63 @@ class WaveformFile:
         if name.endswith(AUDIO_SUFFIXES):
             channels, rate, truncated = read_audio(self.file, channels=2)
         elif name.endswith(".npy"):
-            channels = _read_npy(self.file)
+            samples = map_npy(self.file)
+            _check_length(samples.shape[1])
+            channels = list(np.asarray(samples, np.float32))
         else:
             from sns_fast.recordings.waveform_csv import read_csv  # polars is slow to import
 
             channels, rate, truncated, named = read_csv(self.file.read_bytes())
+        return replace(self.interpret(channels, rate, named=named), truncated=truncated)
+
+    def interpret(
+        self, channels: list[Array], rate: Hertz | None, *, named: bool = False
+    ) -> Waveform:
+        """Join decoded channels, their file's own rate and the metadata."""
         if not (rate := self.rate or rate):
-            raise Dropped(Reason.UNREADABLE, "no sample rate: add a sample_rate column")
+            raise Dropped(Reason.UNREADABLE, "the file has no sample rate, and none was given")
         voltage, current = channels if named or self.voltage_first else channels[::-1]
-        return Waveform(voltage, current, rate, self.voltage_scale, self.current_scale, truncated)
+        return Waveform(voltage, current, rate, self.voltage_scale, self.current_scale)
 
 
 def read_audio(file: File, *, channels: int) -> tuple[list[Array], Hertz, bool]:
     """The channels in [-1, 1), the sample rate, and whether the file was cut short."""
+    with open_audio(file, channels=channels) as audio:
+        _check_length(audio.frames)
+        samples = audio.read(dtype="float32", always_2d=True)
+        cut = len(samples) < audio.frames or _SHORT_DATA_CHUNK.search(audio.extra_info)
+        return list(samples.T), audio.samplerate, bool(cut)
+
+
+@contextmanager
+def open_audio(file: File, *, channels: int) -> Iterator[soundfile.SoundFile]:
     try:
         # libsndfile would call a file that cannot be opened just a "system error".
         with (
-            io.BytesIO(file.read_bytes()) if file.member else file.path.open("rb") as raw,
+            file.open() as raw,
             soundfile.SoundFile(raw if file.member else raw.fileno(), closefd=False) as audio,
         ):
             if audio.channels != channels:
                 raise Dropped(Reason.UNREADABLE, f"{audio.channels} channel(s), not {channels}")
-            if audio.frames > MAX_SAMPLES:
-                raise Dropped(Reason.UNREADABLE, f"past the limit of {MAX_SAMPLES:,} samples")
-            samples = audio.read(dtype="float32", always_2d=True)
-            cut = len(samples) < audio.frames or _SHORT_DATA_CHUNK.search(audio.extra_info)
-            return list(samples.T), audio.samplerate, bool(cut)
+            yield audio
     except soundfile.LibsndfileError as error:
         cause = error.error_string.removeprefix("Error : ").rstrip(".")
         raise Dropped(Reason.UNREADABLE, f"truncated or not audio ({cause})") from None
 
 
-def _read_npy(file: File) -> list[Array]:
+def map_npy(file: File) -> Array:
+    """The samples as (2, samples). Mapping checks the stated shape against the file's size."""
     try:
-        # Mapping checks the stated shape against the file's size before anything is allocated.
-        samples = np.lib.format.open_memmap(file.path, mode="r")
+        samples: Array = np.lib.format.open_memmap(file.path, mode="r")
     except ValueError as error:
         raise Dropped(Reason.UNREADABLE, f"truncated or not a numeric array ({error})") from None
     if samples.ndim != 2 or 2 not in samples.shape or samples.dtype.kind not in "fiu":
         raise Dropped(
             Reason.UNREADABLE, f"{samples.dtype} of shape {samples.shape}, not two real channels"
         )
-    if samples.size > 2 * MAX_SAMPLES:
+    return samples if len(samples) == 2 else samples.T
+
+
+def _check_length(samples: int) -> None:
+    if samples > MAX_SAMPLES:
         raise Dropped(Reason.UNREADABLE, f"past the limit of {MAX_SAMPLES:,} samples")
-    return list(np.asarray(samples if len(samples) == 2 else samples.T, np.float32))

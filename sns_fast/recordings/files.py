@@ -1,12 +1,13 @@
 """The files of a source, whether in folders or in zip archives, which are never unpacked."""
 
+import io
 import os
 import zipfile
 import zlib
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
+from typing import BinaryIO, TypeAlias
 
 from sns_fast.errors import SourceError
 
@@ -36,6 +37,10 @@ class File:
             return archive.read(self.member)
         except _DAMAGE as error:
             raise OSError(f"damaged archive: {error}") from None
+
+    def open(self) -> BinaryIO:
+        """A file on disk as it is; a member of an archive in memory, where seeking is cheap."""
+        return io.BytesIO(self.read_bytes()) if self.member else self.path.open("rb")
 
     def read_text(self) -> str:
         """The contents of a metadata file, without which the source is of no use."""

@@ -17,7 +17,7 @@ from sns_fast.recordings.source import Entry, Source
 
 _COLUMNS = {
     "file": ("filename", "file_name", "path"),
-    "label": (),
+    "label": ("labels",),
     "device": ("device_id", "device_name"),
     "voltage_scale": (),
     "current_scale": (),

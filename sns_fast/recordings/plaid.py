@@ -40,7 +40,7 @@ def is_metadata(name: PurePosixPath) -> bool:
 
 def recognizes(tree: Tree) -> bool:
     return any(map(is_metadata, tree)) or any(
-        folder.name.lower() in _RELEASES for folder in _numbered_files(tree)
+        folder.name.lower() in _RELEASES for folder in numbered_files(tree)
     )
 
 
@@ -110,24 +110,32 @@ def _listing(meta: dict[str, Any]) -> _Listing:
     kind, header = meta.get("appliance", meta)["type"], meta["header"]
     # Location names recur between campaigns, and ids between releases, so neither names a device.
     device = "/".join(map(words, ("plaid", header["collection_time"], meta["location"], kind)))
-    rate = float(header["sampling_frequency"].lower().removesuffix("hz"))
+    length = float(meta["instances"]["length"].removesuffix("s"))
+    return _Listing(kind, device, rate_of(meta), length)
+
+
+def rate_of(meta: dict[str, Any]) -> Hertz:
+    rate = float(meta["header"]["sampling_frequency"].lower().removesuffix("hz"))
     if not rate > 0:
         raise ValueError(f"a sampling frequency of {rate}")
-    return _Listing(kind, device, rate, float(meta["instances"]["length"].removesuffix("s")))
+    return rate
 
 
-def _numbered_files(tree: Tree) -> dict[PurePosixPath, dict[int, File]]:
+def numbered_files(tree: Tree, *, aggregated: bool = False) -> dict[PurePosixPath, dict[int, File]]:
+    """By folder and id: those of single appliances or, if `aggregated`, of mixtures."""
     folders: dict[PurePosixPath, dict[int, File]] = defaultdict(dict)
     for name, file in tree.items():
         if name.suffix.lower() == ".csv" and name.stem.isdecimal():
             folders[name.parent][int(name.stem)] = file
-    return {f: files for f, files in folders.items() if "aggregated" not in f.name.lower()}
+    return {
+        f: files for f, files in folders.items() if ("aggregated" in f.name.lower()) == aggregated
+    }
 
 
 def _files_by_release(
     tree: Tree, origins: dict[str, File], where: str
 ) -> dict[str, dict[int, File]]:
-    folders = _numbered_files(tree)
+    folders = numbered_files(tree)
     files: dict[str, dict[int, File]] = defaultdict(dict)
     for folder, numbered in folders.items():
         release = _RELEASES.get(folder.name.lower())

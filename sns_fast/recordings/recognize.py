@@ -10,7 +10,7 @@ import numpy as np
 
 from sns_fast.errors import SourceError
 from sns_fast.recordings import cooll, plaid, whited
-from sns_fast.recordings.files import File, list_tree
+from sns_fast.recordings.files import File, Tree, list_tree
 from sns_fast.recordings.labels import words
 from sns_fast.recordings.manifest import find_manifest, read_manifest
 from sns_fast.recordings.source import Entry, Recording, Source, Waveform
@@ -23,14 +23,7 @@ def open_source(path: Path) -> Source:
     try:
         if manifest := find_manifest(path):
             return read_manifest(manifest)
-        tree = list_tree(path.absolute())
-        if path.is_file() and not any(map(plaid.is_metadata, tree)) and plaid.recognizes(tree):
-            # PLAID 2018 publishes its metadata beside the archive.
-            beside = {
-                PurePosixPath(p.name): File(p)
-                for p in sorted(path.absolute().parent.glob("meta*.json"))
-            }
-            tree |= beside
+        tree = list_source(path)
     except OSError as error:
         raise SourceError(f"{path}: {error.strerror}") from None
     kinds = [kind for kind, reader in _PUBLISHED.items() if reader.recognizes(tree)]
@@ -49,24 +42,39 @@ def open_source(path: Path) -> Source:
     )
 
 
+def list_source(path: Path) -> Tree:
+    """The files of a folder or an archive, with the metadata that PLAID publishes beside one."""
+    tree = list_tree(path.absolute())
+    numbered = plaid.numbered_files(tree) or plaid.numbered_files(tree, aggregated=True)
+    if path.is_file() and numbered and not any(map(plaid.is_metadata, tree)):
+        beside = sorted(path.absolute().parent.glob("meta*.json"))
+        tree |= {PurePosixPath(file.name): File(file) for file in beside}
+    return tree
+
+
 def from_arrays(recordings: Sequence[Recording]) -> Source:
     """The source made of recordings held in memory."""
     entries = []
     for index, recording in enumerate(recordings):
         name = f"recording {index}"
-        voltage, current = np.asarray(recording.voltage), np.asarray(recording.current)
-        if voltage.ndim != 1 or voltage.shape != current.shape:
-            raise SourceError(
-                f"{name}: voltage and current must be one-dimensional and equally long, not "
-                f"{voltage.shape} and {current.shape}"
-            )
-        if voltage.dtype.kind not in "fiu" or current.dtype.kind not in "fiu":
-            raise SourceError(f"{name}: voltage and current must be real numbers")
-        if not 0 < recording.rate < math.inf:
-            raise SourceError(f"{name}: the rate is {recording.rate}, not a positive number")
         if not words(recording.label):
             raise SourceError(f"{name} has no label")
-        read = partial(Waveform, voltage, current, float(recording.rate))
         device = None if recording.device is None else str(recording.device)
-        entries.append(Entry(name, recording.label, device, read))
+        entries.append(
+            Entry(name, recording.label, device, partial(replace, waveform_of(recording, name)))
+        )
     return Source("arrays", "arrays", entries)
+
+
+def waveform_of(recording: Recording, name: str) -> Waveform:
+    voltage, current = np.asarray(recording.voltage), np.asarray(recording.current)
+    if voltage.ndim != 1 or voltage.shape != current.shape:
+        raise SourceError(
+            f"{name}: voltage and current must be one-dimensional and equally long, not "
+            f"{voltage.shape} and {current.shape}"
+        )
+    if voltage.dtype.kind not in "fiu" or current.dtype.kind not in "fiu":
+        raise SourceError(f"{name}: voltage and current must be real numbers")
+    if not 0 < recording.rate < math.inf:
+        raise SourceError(f"{name}: the rate is {recording.rate}, not a positive number")
+    return Waveform(voltage, current, float(recording.rate))

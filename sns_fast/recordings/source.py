@@ -48,7 +48,7 @@ class Dropped(Exception):
 
 @dataclass(frozen=True)
 class Recording:
-    """One appliance running alone, as plain arrays.
+    """A recording as plain arrays: to be a source, of one appliance alone, with its `label`.
 
     `voltage` is in volts and `current` in amperes, both of shape (samples,) at `rate` Hz.
     Recordings with equal `device` names stay in one split.
@@ -57,7 +57,7 @@ class Recording:
     voltage: ArrayLike
     current: ArrayLike
     rate: Hertz
-    label: str
+    label: str = ""
     device: str | None = None
 
 

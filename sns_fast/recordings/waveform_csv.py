@@ -24,7 +24,7 @@ def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
     The flags say that the last row was cut, and that a header named the channels, which then come
     as voltage and current.
     """
-    lines = data[:_HEAD_BYTES].decode("utf-8-sig", errors="replace").split("\n")
+    lines = _first_lines(data)
     first, separator = _find_numbers(lines)
     cells = _cells(lines[first], separator)
     header = next((line for line in reversed(lines[:first]) if re.search(r"\w", line)), "")
@@ -60,6 +60,16 @@ def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
     if "time" in columns and len(table) > 1 and (span := np.ptp(columns["time"])) > 0:
         rate = (len(table) - 1) / float(span)
     return [columns["voltage"], columns["current"]], rate, truncated, named
+
+
+def preamble(data: bytes) -> bytes:
+    """The lines above the numbers."""
+    first, _ = _find_numbers(_first_lines(data))
+    return b"".join(line + b"\n" for line in data[:_HEAD_BYTES].split(b"\n")[:first])
+
+
+def _first_lines(data: bytes) -> list[str]:
+    return data[:_HEAD_BYTES].decode("utf-8-sig", errors="replace").split("\n")
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -44,7 +44,7 @@ class Phase:
     """Where the phase jumps, as it does when a logger loses samples."""
 
 
-def track_phase(voltage: Array, rate: Hertz) -> Phase:
+def track_phase(voltage: Array, rate: Hertz, *, through_dropouts: bool = False) -> Phase:
     """Find the cycles of a float32 voltage by demodulating it about once a cycle."""
     period = _period(voltage, rate)
     # A Hann window of two cycles has a null at DC and at every harmonic.
@@ -59,7 +59,8 @@ def track_phase(voltage: Array, rate: Hertz) -> Phase:
 
     centres = starts + (width - 1) / 2
     amplitude, turns = np.abs(phasors), np.angle(phasors) / (2 * np.pi)
-    _refuse_dropouts(amplitude, centres / rate)
+    if not through_dropouts:
+        _refuse_dropouts(amplitude, centres / rate)
     expected = (starts[1:] - starts[:-1]) / period
     slip = (turns[1:] - turns[:-1] - expected + 0.5) % 1 - 0.5
     turns[1:] = turns[0] + np.cumsum(expected + slip)

@@ -34,6 +34,7 @@ def read_root(files: Files) -> dict[str, Any] | None:
 
 
 def is_store(location: PathName) -> bool:
+    """Whether a store of ours is there, finished or not."""
     return read_root(open_files(location)) is not None
 
 

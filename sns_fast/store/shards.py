@@ -7,6 +7,7 @@ The tag lies in bytes that Zarr leaves unused. It ties the shard to its store an
 import itertools
 import math
 import struct
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -27,6 +28,7 @@ _PIECE = 2**24
 _NO_CHUNK = 2**64 - 1
 _LONGEST_READ = 2**23
 _CRC_OF_SEALED = 0x48674BC7  # the CRC32C of any bytes followed by their own CRC32C
+_thread = threading.local()
 
 
 class DamagedShard(StoreError):
@@ -79,7 +81,7 @@ class ShardedArray:
         from sns_fast.kernels.encode import encode_rows, frame_bound  # `info` needs no Numba
 
         period, bound = math.lcm(cycle, 8) // 8, frame_bound(self.spec.shape[1]) + _CRC
-        buffer = _page_aligned(_PIECE + max(_PIECE, bound) + self._tail)
+        buffer = _scratch(_PIECE + max(_PIECE, bound) + self._tail)
         step = max(_PIECE // bound, 1)
         runs = (batch[at : at + step] for batch in batches for at in range(0, len(batch), step))
         sizes: list[int] = []
@@ -217,6 +219,9 @@ def _checksum(data: bytes | Array) -> bytes:
     return struct.pack("<I", google_crc32c.value(data))
 
 
-def _page_aligned(size: int) -> Array:
-    buffer = np.empty(size + PAGE, np.uint8)
-    return buffer[-buffer.ctypes.data % PAGE :]
+def _scratch(size: int) -> Array:
+    """This thread's buffer, which starts on a page. It is kept, as new pages are slow to touch."""
+    if len(getattr(_thread, "buffer", ())) < size:
+        fresh = np.empty(size + PAGE, np.uint8)
+        _thread.buffer = fresh[-fresh.ctypes.data % PAGE :]
+    return np.asarray(_thread.buffer)

@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from sns_fast.errors import StoreError
+from sns_fast.settings import config_differences
 from sns_fast.store.files import TEMPORARY, Files
 from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, OUR_KEY, Header, group
 from sns_fast.store.reader import read_json, read_root
@@ -39,11 +40,7 @@ def differences(attributes: dict[str, Any], header: Header) -> list[str]:
     """How the request that began a store differs from the one that `header` describes."""
 
     def request(attributes: dict[str, Any]) -> dict[str, Any]:
-        flat = {"the version of sns-fast": attributes.get("software_version")}
-        for section, value in attributes.get("config", {}).items():
-            nested = isinstance(value, dict) and section != "synonyms"
-            flat |= {f"{section}.{k}": v for k, v in value.items()} if nested else {section: value}
-        return flat
+        return {"the version of sns-fast": attributes["software_version"], **attributes["config"]}
 
     def sources(attributes: dict[str, Any]) -> dict[str, str]:
         return {s["digest"]: f"{s['name']} ({s['digest'][:8]})" for s in attributes["sources"]}
@@ -53,12 +50,7 @@ def differences(attributes: dict[str, Any], header: Header) -> list[str]:
         return ["it was half removed, or has another format"]
     if bool(attributes["splits"]) != bool(header.splits):
         return ["it is a data set" if attributes["splits"] else "it is a library"]
-    there, here = request(attributes), request(new)
-    found = [
-        f"{key} is {json.dumps(there.get(key))} there, {json.dumps(value)} here"
-        for key, value in here.items()
-        if there.get(key) != value
-    ]
+    found = config_differences(request(attributes), request(new))
     if sources(attributes).keys() != sources(new).keys():
         before, now = (", ".join(sources(side).values()) for side in (attributes, new))
         found.append(f"the sources are {before} there, {now} here")

@@ -1,0 +1,13 @@
+from .registry import MODELS as MODELS
+from .runs import Run as Run
+from .runs import RunError as RunError
+from .runs import load_run as load_run
+from .sampling import EpochSampler as EpochSampler
+from .training.train import train as train
+from .training.tune import Tuning as Tuning
+from .training.tune import tune as tune
+from .waveforms.data import Mixtures as Mixtures
+from .waveforms.evaluation import Evaluation as Evaluation
+from .waveforms.evaluation import evaluate as evaluate
+from .waveforms.prediction import Timeline as Timeline
+from .waveforms.prediction import predict as predict

@@ -1,0 +1,54 @@
+"""The settings of a training run."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, create_model
+
+from sns_fast import ConfigLike, Section, load_settings
+from sns_models.registry import find_model
+
+
+class Training(Section):
+    """The optimiser and its schedule. The defaults are the COLD paper's."""
+
+    batch_size: Annotated[int, Field(ge=1, le=2**16)] = 64
+    learning_rate: PositiveFloat = 3e-4
+    weight_decay: NonNegativeFloat = 0.028
+    gradient_clip: PositiveFloat = 1.0
+    minutes: PositiveFloat | None = None
+    steps: PositiveInt | None = None
+    epochs: PositiveInt = 300
+    halve_after: PositiveInt = 5
+    stop_after: PositiveInt = 15
+    validation_examples: PositiveInt = 4096
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
+
+
+class RunConfig(Section):
+    """What every model has. Each adds its `network`, and the sections of its task."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    training: Training = Training()
+    network: Section = Section()
+
+
+def load_run_config(model: str, config: ConfigLike = None, **options: Any) -> RunConfig:
+    """The model's own config, overridden by a file or a mapping, overridden by `options`."""
+    entry = find_model(model)
+    network = entry.load()
+
+    class Defaults(network.task.Config):  # type: ignore[misc, name-defined]
+        @classmethod
+        def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+            # A budget of the user's replaces the model's own number of steps.
+            training = given.get("training")
+            if isinstance(training, Mapping) and training.keys() & {"minutes", "epochs"}:
+                return entry.config | {
+                    "training": entry.config.get("training", {}) | {"steps": None}
+                }
+            return entry.config
+
+    root = create_model("Config", __base__=Defaults, network=(network.Settings, network.Settings()))
+    settings: RunConfig = load_settings(root, config, **options)
+    return settings

@@ -1,0 +1,27 @@
+"""Which device and precision to use."""
+
+import torch
+
+from sns_fast import ConfigError
+
+
+def choose_device(device: str = "auto") -> torch.device:
+    """`auto` takes a GPU if there is one."""
+    if device not in ("auto", "cpu", "cuda"):
+        raise ConfigError(f"unknown device {device!r}: choose from auto, cpu, cuda")
+    if device == "cuda" and not torch.cuda.is_available():
+        raise ConfigError("the device cuda needs a GPU, and this build of torch sees none")
+    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def choose_precision(precision: str, device: torch.device) -> str:
+    """Mixed precision on a GPU, and on a CPU that multiplies bfloat16 natively."""
+    if precision != "auto":
+        return precision
+    if device.type == "cuda":
+        return "bf16-mixed" if torch.cuda.is_bf16_supported(False) else "16-mixed"
+    return "bf16-mixed" if torch.cpu.get_capabilities().get("avx512_bf16") else "32-true"
+
+
+def device_of(network: torch.nn.Module) -> torch.device:
+    return next(network.parameters()).device

@@ -1,0 +1,26 @@
+"""What the zoo expects of a network."""
+
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import torch
+
+from sns_fast import Section
+from sns_models.tasks import Task
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+
+class Network(torch.nn.Module):
+    """Built from its settings and its task's facts, both of which a run folder stores."""
+
+    task: ClassVar[type[Task]]
+    Settings: ClassVar[type[Section]]
+
+    def __init__(self, settings: Any, facts: Any) -> None:
+        super().__init__()
+
+    @staticmethod
+    def suggest(trial: "Trial", around: Any) -> dict[str, Any]:
+        """Settings for `tune` to try, near the settings `around`."""
+        return {}

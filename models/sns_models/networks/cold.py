@@ -1,0 +1,125 @@
+"""COLD, the Concurrent Loads Disaggregator (Kamyshev, Kriukov and Gryazina, 2021, section III)."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveFloat, model_validator
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sns_fast import Section
+from sns_models.networks.base import Network
+from sns_models.waveforms.task import WaveformFacts, WaveformTask
+
+if TYPE_CHECKING:
+    from optuna import Trial
+
+
+class ColdSettings(Section):
+    """The defaults are the paper's, where width, blocks and heads are q, k and n_head."""
+
+    width: Annotated[int, Field(ge=1, le=4096)] = 256
+    blocks: Annotated[int, Field(ge=0, le=128)] = 14
+    heads: Annotated[int, Field(ge=1)] = 8
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.2
+    frame_cycles: Annotated[int, Field(ge=1, le=100)] = 5
+    hop_cycles: Annotated[int, Field(ge=1, le=100)] = 1
+    log_floor: PositiveFloat | None = None
+    """If set, magnitudes above it are taken as logarithms, which lets small loads count."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
+
+
+class Cold(Network):
+    """From currents in amperes, (batch, time), to each label's logit."""
+
+    task = WaveformTask
+    Settings = ColdSettings
+
+    def __init__(self, settings: ColdSettings, facts: WaveformFacts) -> None:
+        super().__init__(settings, facts)
+        self.settings, self.mean, self.std = settings, facts.mean, facts.std
+        self.frame = settings.frame_cycles * facts.normalization.cycle
+        self.hop = settings.hop_cycles * facts.normalization.cycle
+        self.hann: Tensor
+        self.register_buffer("hann", torch.hann_window(self.frame), persistent=False)
+        width = settings.width
+        self.embed = nn.Linear(self.frame // 2 + 1, width)
+        self.blocks = nn.Sequential(
+            *(_Block(width, settings.dropout) for _ in range(settings.blocks))
+        )
+        self.attend = nn.Linear(width, 3 * width)
+        self.project = nn.Linear(width, width)
+        self.norm = nn.LayerNorm(width)
+        self.predict = nn.Linear(width, len(facts.labels))
+        # The paper's 1 / (1 + alpha * exp(-x)) is the usual sigmoid of x - log(alpha).
+        self.log_alpha = nn.Parameter(torch.zeros(len(facts.labels)))
+
+    def spectrogram(self, current: Tensor) -> Tensor:
+        """Magnitudes of the standardised current, (batch, frames, frequencies)."""
+        half = self.frame // 2
+        mode = "reflect" if current.shape[1] > half else "constant"
+        padded = functional.pad(current - self.mean, (half, half), mode)
+        window = self.hann / (self.std * math.sqrt(self.frame))
+        spectrum = torch.fft.rfft(padded.unfold(1, self.frame, self.hop) * window)
+        magnitude: Tensor = (spectrum.real.square() + spectrum.imag.square()).sqrt()
+        floor = self.settings.log_floor
+        return magnitude if floor is None else torch.log1p(magnitude / floor)
+
+    def forward(self, current: Tensor) -> Tensor:
+        frames = self.blocks(self.embed(self.spectrogram(current)))
+        heads = (
+            self.attend(frames).unflatten(2, (3, self.settings.heads, -1)).permute(2, 0, 3, 1, 4)
+        )
+        attended = attention(*heads)
+        frames = self.norm(frames + self.project(attended.transpose(1, 2).flatten(2)))
+        logits: Tensor = self.predict(frames.mean(1)).float() - self.log_alpha
+        return logits
+
+    @staticmethod
+    def suggest(trial: "Trial", around: ColdSettings) -> dict[str, Any]:
+        low, high = (max(round(around.width * factor / 16), 1) * 16 for factor in (0.5, 1.5))
+        return {
+            "width": trial.suggest_int("width", low, high, step=16),
+            "blocks": trial.suggest_int("blocks", around.blocks // 2, around.blocks * 3 // 2 + 1),
+            "heads": trial.suggest_categorical("heads", [2, 4, 8, 16]),
+            "dropout": trial.suggest_float("dropout", 0, 0.3, step=0.05),
+        }
+
+
+class _Block(nn.Module):
+    """A residual position-wise sub-network."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.first, self.second = nn.Linear(width, width), nn.Linear(width, width)
+        self.norm, self.dropout = nn.LayerNorm(width), dropout
+
+    def forward(self, frames: Tensor) -> Tensor:
+        rate = self.dropout * self.training
+        hidden = dropout(self.first(frames).relu_(), rate)
+        return torch.relu(self.norm(frames + dropout(self.second(hidden), rate)))
+
+
+def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    """As torch's, whose fused backward pass on a CPU is slower than these three steps."""
+    if query.device.type != "cpu":
+        return functional.scaled_dot_product_attention(query, key, value)
+    return ((query / math.sqrt(query.shape[-1])) @ key.transpose(-1, -2)).softmax(-1) @ value
+
+
+def dropout(values: Tensor, rate: float) -> Tensor:
+    """As torch's, whose draws on a CPU cost more than the layers that they lie between."""
+    if not rate or values.device.type != "cpu":
+        return functional.dropout(values, rate)
+    # Seeded from torch's generator, so that it repeats as all else does.
+    words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-values.numel() // 4))
+    kept = words.view(np.uint16)[: values.numel()] >= round(rate * 2**16)
+    mask = torch.from_numpy(kept.view(np.uint8)).view(values.shape).to(values.dtype)
+    return values * mask.mul_(1 / (1 - rate))

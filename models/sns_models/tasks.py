@@ -1,0 +1,53 @@
+"""What the trainer needs to know of a kind of data."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import torch
+from pydantic import BaseModel
+
+from sns_fast import Array, PathName
+from sns_models.config import RunConfig
+
+Batch: TypeAlias = dict[str, torch.Tensor]
+
+
+@dataclass(frozen=True)
+class Validation:
+    """A network's standing on validation data."""
+
+    loss: float
+    score: float
+    """Higher is better; it chooses the best checkpoint."""
+    thresholds: dict[str, float]
+
+
+class Task(ABC):
+    """One store, opened for training."""
+
+    Config: ClassVar[type[RunConfig]]
+    Facts: ClassVar[type[BaseModel]]
+
+    facts: BaseModel
+    """What a network and its users need to know of the data: labels, scaling and so on."""
+    location: str
+    digest: str
+    examples: int
+    """In one epoch."""
+
+    @abstractmethod
+    def __init__(self, store: PathName, config: Any) -> None:
+        """Open the store, or say why it will not do."""
+
+    @abstractmethod
+    def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
+        """Training examples. It is called from another thread, ahead of need."""
+
+    @abstractmethod
+    def loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
+        """The training loss of a batch that is on the network's device."""
+
+    @abstractmethod
+    def validate(self, network: torch.nn.Module, examples: int) -> Validation:
+        """Score a fair sample of at most so many validation examples, and tune thresholds on it."""

@@ -1,0 +1,1 @@
+"""The trainer and the search, which serve every kind of model."""

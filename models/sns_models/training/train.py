@@ -1,0 +1,135 @@
+"""Train a model into a run folder, or resume one."""
+
+import platform
+import shutil
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+from sns_fast import ConfigLike, PathName, Progress, config_differences, silent
+from sns_models import runs
+from sns_models.config import load_run_config
+from sns_models.hardware import choose_device
+from sns_models.registry import find_model
+from sns_models.runs import Outcome, Record, Run, RunError
+from sns_models.training.fit import count_processes, fit, new_network
+from sns_models.training.learner import Learner
+
+_OURS = (runs.WEIGHTS, runs.CHECKPOINT, runs.LOGS, "report*.html", ".*.partial")
+_VERSIONED = ("sns-fast", "torch", "lightning", "numpy")
+
+
+def train(
+    model: str,
+    store: PathName,
+    out: PathName,
+    *,
+    config: ConfigLike = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    devices: int | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Run:
+    """Train `model` on `store`, and keep the checkpoint that does best on validation data.
+
+    A run that the same arguments began is resumed, and a finished one is returned as it is.
+
+    Args:
+        model: A name in `MODELS`.
+        store: A data set, local or remote.
+        out: The run's folder.
+        config: A TOML file, or a mapping of the same shape. The next three arguments override it.
+        minutes: Fit the whole schedule into this time.
+        steps: Fit it into this many steps, which on a CPU repeats exactly.
+        seed: Decides the first weights, the order of examples and every other draw.
+        device: "cpu", "cuda", or "auto" for a GPU if there is one.
+        devices: The processes to train in, by default one for each GPU. With more than one,
+            Lightning runs the calling script again in each.
+        overwrite: Replace a different run at `out`.
+        progress: Called with a stage, the units done and the units in all.
+    """
+    began, path = time.perf_counter(), Path(out)
+    settings = load_run_config(
+        model, config, seed=seed, training={"minutes": minutes, "steps": steps}
+    )
+    hardware = choose_device(device)
+    processes = count_processes(hardware, devices, settings)
+    kind = find_model(model).load()
+    task = kind.task(store, settings)
+    record = Record(
+        model=model,
+        config=settings.model_dump(mode="json"),
+        data=task.location,
+        data_digest=task.digest,
+        facts=task.facts.model_dump(mode="json"),
+        versions={"python": platform.python_version()}
+        | {name: version(name) for name in _VERSIONED},
+    )
+    network = new_network(kind, task, settings)
+    if _claim(path, record, overwrite).outcome:
+        return runs.load_run(path)
+
+    learner = Learner(network, task, settings, path / runs.CHECKPOINT, progress, began)
+    earlier = learner.state.seconds
+    trainer = fit(learner, hardware, processes, path / runs.LOGS)
+    if trainer.is_global_zero:
+        state = learner.state
+        network.load_state_dict(learner.best)
+        final = task.validate(
+            network.to(hardware).eval(), learner.schedule.final_validation_size(state)
+        )
+        seconds = earlier + time.perf_counter() - began
+        name = torch.cuda.get_device_name() if hardware.type == "cuda" else "CPU"
+        record.outcome = Outcome(
+            parameters=sum(parameter.numel() for parameter in network.parameters()),
+            steps=state.step,
+            examples=state.step * settings.training.batch_size,
+            seconds=seconds,
+            waited=state.waited / seconds,
+            hardware=f"{processes} x {name}, {trainer.precision}",
+            stopped_by=state.stopped_by or "",
+            best_step=state.best.step,
+            validation_score=final.score,
+            thresholds=final.thresholds,
+            history=state.history,
+        )
+        runs.write_tensors(path / runs.WEIGHTS, learner.best)
+        _write_record(path, record)
+        (path / runs.CHECKPOINT).unlink(missing_ok=True)
+    trainer.strategy.barrier()
+    return runs.load_run(path)
+
+
+def _claim(path: Path, record: Record, overwrite: bool) -> Record:
+    """Make the folder this run's, and return its record there."""
+    there = runs.read_record(path)
+    if there is None:
+        if path.exists() and (path.is_file() or {*path.iterdir()} - {*path.glob(".*.partial")}):
+            raise RunError(f"{path}: exists and is not a run folder, so it is never overwritten")
+    else:
+        found = config_differences(
+            {"model": there.model, **there.config}, {"model": record.model, **record.config}
+        )
+        found += ["it was trained on other data"] * (there.data_digest != record.data_digest)
+        if not found:
+            return there
+        if not overwrite:
+            raise RunError(
+                f"{path}: holds another run ({'; '.join(found)}); choose another path, or replace "
+                "it with --overwrite"
+            )
+        # If this is cut short, the old record no longer claims to be finished.
+        _write_record(path, there.model_copy(update={"outcome": None}))
+        for old in [old for pattern in _OURS for old in path.glob(pattern)]:
+            shutil.rmtree(old) if old.is_dir() else old.unlink()
+    _write_record(path, record)
+    return record
+
+
+def _write_record(path: Path, record: Record) -> None:
+    runs.write_file(path / runs.RECORD, record.model_dump_json(indent=1).encode())

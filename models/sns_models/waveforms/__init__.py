@@ -1,0 +1,1 @@
+"""Models that tell from a window of current which appliances are on."""

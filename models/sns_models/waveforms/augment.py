@@ -1,0 +1,43 @@
+"""The faults of a sensor that COLD's authors later trained with."""
+
+from typing import Annotated, TypeAlias
+
+import torch
+from pydantic import Field
+
+from sns_fast import Section
+
+Chance: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+
+_NOISE_AMPERES = 0.01**0.5
+_OFFSET_AMPERES = 0.1**0.5
+_SPIKE_AMPERES = 100.0
+
+
+class Augmentation(Section):
+    """The chance that an example gets each fault."""
+
+    noise: Chance = 0.0
+    spike: Chance = 0.0
+    offset: Chance = 0.0
+
+
+def augment(current: torch.Tensor, chances: Augmentation) -> torch.Tensor:
+    """`current`, of shape (batch, time), with Gaussian noise, a spike and a DC offset by chance."""
+    count, samples = current.shape
+
+    def chosen(chance: float) -> torch.Tensor:
+        return torch.rand(count, 1, device=current.device) < chance
+
+    if chances.noise:
+        current = current + chosen(chances.noise) * _NOISE_AMPERES * torch.randn_like(current)
+    if chances.offset:
+        current = current + chosen(chances.offset) * _OFFSET_AMPERES * torch.randn_like(
+            current[:, :1]
+        )
+    if chances.spike:
+        spikes = chosen(chances.spike) * torch.where(chosen(0.5), _SPIKE_AMPERES, -_SPIKE_AMPERES)
+        current = current.scatter_add(
+            1, torch.randint(samples, (count, 1), device=current.device), spikes
+        )
+    return current

@@ -1,0 +1,247 @@
+"""Score a run on a test split, or on measured mixtures."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+import sns_fast
+from sns_fast import Array, PathName, Progress, counter, silent
+from sns_models.hardware import choose_device
+from sns_models.runs import Run, RunError, load_run, write_file
+from sns_models.waveforms.data import Mixtures
+from sns_models.waveforms.metrics import f1
+from sns_models.waveforms.task import WaveformFacts, infer
+from sns_models.waveforms.windows import Scan, scan
+
+
+class LoadsScore(BaseModel):
+    """The examples with one number of loads."""
+
+    examples: int
+    f1: float
+    baseline_f1: float
+
+
+class LabelScore(BaseModel):
+    """One label. Its F1 is None if it is never on and never predicted."""
+
+    support: int
+    f1: float | None
+    rms: float
+
+
+class Evaluation(BaseModel):
+    """Scores at the threshold that was tuned on validation data."""
+
+    model: str
+    data: str
+    split: str
+    simulated: bool
+    examples: int
+    threshold: float
+    f1: float
+    """The mean over examples, which is the paper's mean over w weighted by their examples."""
+    f1_over_w: float
+    """The plain mean over w."""
+    macro_f1: float
+    """The mean over the labels that occur."""
+    baseline_f1: float
+    """Of saying that everything is on."""
+    by_w: dict[int, LoadsScore]
+    labels: dict[str, LabelScore]
+    devices: int | None
+    devices_seen: int | None
+    """How many of the scored `devices` were in training; None if they have no names."""
+    notes: list[str]
+    report: str | None = None
+
+
+@dataclass
+class _Scored:
+    probability: Array
+    truth: Array
+    notes: list[str] = field(default_factory=list)
+    simulated: bool = False
+    devices: int | None = None
+    devices_seen: int | None = None
+
+
+def evaluate(
+    run: PathName | Run,
+    data: PathName | None = None,
+    *,
+    split: str = "test",
+    report: PathName | bool = True,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score a run, and write its report.
+
+    Args:
+        run: A trained run, or its folder.
+        data: A store with the run's labels, by default the one that it was trained on; PLAID's
+            aggregated release; or a manifest with several labels to a file.
+        split: Which split of a store.
+        report: An HTML file; True for one in the run's folder; False for none.
+        device: "cpu", "cuda" or "auto".
+        progress: Called with a stage, the units done and the units in all.
+    """
+    run = run if isinstance(run, Run) else load_run(run)
+    run.network.to(choose_device(device))
+    if data is None and not sns_fast.is_store(run.record.data):
+        raise RunError(f"{run.path}: its data is no longer at {run.record.data}; say where it is")
+    where = run.record.data if data is None else str(data)
+    if sns_fast.is_store(where):
+        dataset = sns_fast.open_dataset(where)
+        if data is None and dataset.fingerprint != run.record.data_digest:
+            raise RunError(
+                f"{where}: no longer what {run.path} was trained on; name it to score it"
+            )
+        scored = _score_store(run, dataset, where, split, progress)
+    else:
+        scored, split = _score_measured(run, where, progress), "measured"
+    result = _summarize(run, scored, where, split)
+    if report:
+        from sns_models.waveforms.report import render_report
+
+        suffix = "" if data is None else "-" + re.sub(r"\W+", "_", Path(where).resolve().stem)
+        suffix += f"-{split}" * (split not in ("test", "measured"))
+        path = run.path / f"report{suffix}.html" if report is True else Path(report)
+        write_file(path, render_report(result, run).encode())
+        result.report = str(path)
+    return result
+
+
+def _score_store(
+    run: Run, dataset: sns_fast.Dataset, where: str, split: str, progress: Progress
+) -> _Scored:
+    facts: WaveformFacts = run.facts
+    if other := sorted(set(dataset.labels) ^ set(facts.labels)):
+        raise RunError(
+            f"{where}: has other labels than {run.path}; only one has {', '.join(other)}"
+        )
+    for key in ("rate", "frequency", "voltage"):
+        found, wanted = (getattr(s, key) for s in (dataset.config.normalize, facts.normalization))
+        if found != wanted:
+            raise RunError(f"{where}: its {key} is {found:g}, and that of {run.path} is {wanted:g}")
+    if split not in dataset:
+        raise RunError(f"{where}: has no {split} split, only {', '.join(dataset)}")
+    data = Mixtures(dataset, split)
+    logits, truth = infer(run.network, data, len(data), counter(progress, "scoring", len(data)))
+    scored = _Scored(
+        logits.sigmoid().numpy(), truth.bool().numpy(), simulated=dataset.library.simulated
+    )
+
+    members = np.flatnonzero(dataset.signature_split == sns_fast.SPLITS.index(split))
+    recordings = [dataset.library.recordings[index] for index in members]
+    devices = {recording.device for recording in recordings}
+    if None in devices or not facts.devices:
+        scored.notes.append(
+            f"Some devices have no name, so the {split} ones may have been seen in training."
+        )
+    else:
+        scored.devices, scored.devices_seen = len(devices), len(devices & set(facts.devices))
+        scored.notes.append(
+            f"{scored.devices_seen or 'None'} of the {len(devices)} {split} devices were seen in "
+            "training."
+        )
+    if reused := len({r.signature_digest for r in recordings} & set(facts.signatures)):
+        scored.notes.append(
+            f"{reused} of its {len(recordings)} recordings were themselves trained on."
+        )
+    return scored
+
+
+def _score_measured(run: Run, where: str, progress: Progress) -> _Scored:
+    facts: WaveformFacts = run.facts
+    source = sns_fast.open_mixtures(where, synonyms=facts.synonyms)
+    named = {label for mixture in source.mixtures for label in mixture.on}
+    if not named & set(facts.labels):
+        raise RunError(f"{where}: none of its labels is among those of {run.path}")
+    advance = counter(progress, "scoring", len(source.mixtures))
+    parts, notes = [], []
+    for mixture in source.mixtures:
+        try:
+            found = scan(
+                run.network, facts, sns_fast.lock_cycles(mixture.recording, facts.normalization), 1
+            )
+            parts.append(_label_windows(found, mixture, facts))
+            notes += [f"{mixture.name}: {note}" for note in found.notes]
+        except sns_fast.SourceError as error:
+            notes.append(f"Left out {error}.")
+        advance(1)
+    if not parts:
+        raise RunError(f"{where}: no recording is usable. {notes[0]}")
+    if unknown := sorted(named - set(facts.labels)):
+        notes.append(f"The model does not know, and is not scored on: {', '.join(unknown)}.")
+    if source.absent or source.unlisted:
+        notes.append(
+            f"{source.absent} listed file(s) are absent, and {source.unlisted} have no entry."
+        )
+    notes.append("Measured mixtures name no devices, so these may have been seen in training.")
+    probability, truth = map(np.concatenate, zip(*parts, strict=True))
+    return _Scored(probability, truth, notes)
+
+
+def _label_windows(
+    found: Scan, mixture: sns_fast.MeasuredMixture, facts: WaveformFacts
+) -> tuple[Array, Array]:
+    """As in training, a label is present if on for long enough. A shorter touch is not scored."""
+    begin, end = found.edges[:-1].copy(), found.edges[1:]
+    if len(begin) > 1:
+        begin[-1] = end[-1] - (end[-2] - begin[-2])
+    seconds = np.zeros(found.probability.shape)
+    for column, label in enumerate(facts.labels):
+        for on, off in mixture.on.get(label, ()):
+            seconds[:, column] += np.maximum(np.minimum(end, off) - np.maximum(begin, on), 0)
+    truth = seconds >= np.minimum(facts.min_on, end - begin)[:, None] - 1e-6
+    quiet = found.silent.copy()
+    quiet[-1] = found.silent[-2:].all()
+    return np.where(quiet[:, None] | ((seconds > 0) & ~truth), 0, found.probability), truth
+
+
+def _summarize(run: Run, scored: _Scored, where: str, split: str) -> Evaluation:
+    threshold, truth = run.outcome.thresholds["presence"], scored.truth
+    predicted, loads, support = scored.probability > threshold, truth.sum(axis=1), truth.sum(axis=0)
+    by_example, by_label = f1(truth, predicted, 1), f1(truth, predicted, 0)
+    baseline = f1(truth, np.ones_like(truth), 1)
+    by_w = {
+        int(w): LoadsScore(
+            examples=int(np.sum(loads == w)),
+            f1=by_example[loads == w].mean(),
+            baseline_f1=baseline[loads == w].mean(),
+        )
+        for w in np.unique(loads)
+    }
+    labels = {
+        name: LabelScore(
+            support=int(support[n]),
+            f1=by_label[n] if support[n] or predicted[:, n].any() else None,
+            rms=run.facts.label_rms[n],
+        )
+        for n, name in enumerate(run.facts.labels)
+    }
+    notes = ["The data is simulated."] * scored.simulated
+    notes += ["The model was trained on simulated recordings."] * (
+        run.facts.simulated > scored.simulated
+    )
+    return Evaluation(
+        model=run.record.model,
+        data=where,
+        split=split,
+        simulated=scored.simulated,
+        examples=len(truth),
+        threshold=threshold,
+        f1=by_example.mean(),
+        f1_over_w=float(np.mean([score.f1 for score in by_w.values()])),
+        macro_f1=by_label[support > 0].mean() if support.any() else 0,
+        baseline_f1=baseline.mean(),
+        by_w=by_w,
+        labels=labels,
+        devices=scored.devices,
+        devices_seen=scored.devices_seen,
+        notes=notes + scored.notes,
+    )

@@ -1,0 +1,97 @@
+"""The pictures of an evaluation and of a timeline."""
+
+import io
+from pathlib import PurePath
+from typing import TYPE_CHECKING, Any
+
+from matplotlib.figure import Figure
+
+from sns_models.runs import Point
+
+if TYPE_CHECKING:
+    from sns_models.waveforms.evaluation import Evaluation
+    from sns_models.waveforms.prediction import Timeline
+
+_QUIETEST_LABELS = 10
+
+
+def picture(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=120)
+    return buffer.getvalue()
+
+
+def _axes(height: float, columns: int = 1) -> tuple[Figure, Any]:
+    figure = Figure((8, height), layout="constrained")
+    axes = figure.subplots(1, columns)
+    for each in figure.axes:
+        each.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def draw_by_loads(result: "Evaluation") -> Figure:
+    """The paper's Figure 7."""
+    figure, axes = _axes(3.4)
+    loads, scores = list(result.by_w), list(result.by_w.values())
+    axes.bar_label(axes.bar(loads, [s.f1 for s in scores], label=result.model), fmt="%.2f", size=9)
+    axes.plot(loads, [s.baseline_f1 for s in scores], "o--", color="C1", label="everything on")
+    axes.set(xlabel="loads at once, w", ylabel="mean F1", xticks=loads, ylim=(0, 1.08))
+    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    return figure
+
+
+def draw_quietest(result: "Evaluation") -> Figure:
+    """The paper's Figure 8."""
+    quietest = sorted(result.labels.items(), key=lambda item: item[1].rms)[:_QUIETEST_LABELS]
+    figure, axes = _axes(1 + 0.27 * len(quietest))
+    colours = [("C0", 0.15 + 0.85 * (score.f1 or 0)) for _, score in quietest]
+    bars = axes.barh([name for name, _ in quietest], [s.rms for _, s in quietest], color=colours)
+    texts = ["" if score.f1 is None else f"F1 {score.f1:.2f}" for _, score in quietest]
+    axes.bar_label(bars, texts, padding=3, size=9)
+    axes.set(xlabel="mean RMS current of the training signatures (A)")
+    axes.margins(x=0.12)
+    axes.invert_yaxis()
+    return figure
+
+
+def draw_by_label(result: "Evaluation") -> Figure:
+    """The paper's Figure 9."""
+    ranked = sorted((score.f1 or 0, name) for name, score in result.labels.items() if score.support)
+    figure, axes = _axes(min(1 + 0.24 * len(ranked), 60))
+    bars = axes.barh([name for _, name in ranked], [score for score, _ in ranked])
+    axes.bar_label(bars, fmt="%.2f", padding=3, size=9)
+    axes.set(xlabel="F1", xlim=(0, 1.08))
+    axes.margins(y=0.01)
+    return figure
+
+
+def draw_learning(history: list[Point], best_step: int) -> Figure:
+    figure, (losses, scores) = _axes(3, columns=2)
+    steps = [point.step for point in history]
+    losses.plot(steps, [point.training_loss for point in history], ".-", label="training")
+    losses.plot(steps, [point.validation_loss for point in history], ".-", label="validation")
+    losses.set(xlabel="step", ylabel="loss", ylim=(0, None))
+    losses.legend(frameon=False)
+    scores.plot(steps, [point.validation_score for point in history], ".-", color="C1")
+    scores.axvline(best_step, color="grey", linestyle=":", label="the checkpoint kept")
+    scores.set(xlabel="step", ylabel="validation F1")
+    scores.legend(frameon=False, loc="lower right")
+    return figure
+
+
+def draw_timeline(timeline: "Timeline", simulated: bool) -> Figure:
+    labels = list(dict.fromkeys(interval.label for interval in timeline.intervals))
+    figure, axes = _axes(1.4 + 0.32 * max(len(labels), 1))
+    for row, label in enumerate(labels):
+        spans = [(i.start, i.end - i.start) for i in timeline.intervals if i.label == label]
+        axes.broken_barh(spans, (row - 0.35, 0.7), color=f"C{row}")
+    axes.set(
+        xlabel="time (s)",
+        xlim=(0, timeline.duration),
+        yticks=range(len(labels)),
+        yticklabels=labels,
+    )
+    axes.invert_yaxis()
+    title = PurePath(timeline.recording).name + (": no appliances" if not labels else "")
+    axes.set_title(title + " (model trained on simulated data)" * simulated, parse_math=False)
+    return figure

@@ -1,0 +1,130 @@
+"""From a raw recording to a timeline of appliances."""
+
+import csv
+import io
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from pydantic import BaseModel
+
+import sns_fast
+from sns_fast import Array, PathName, Progress, silent
+from sns_models.hardware import choose_device
+from sns_models.runs import Run, RunError, load_run, write_file
+from sns_models.waveforms.windows import Scan, scan
+
+_STEPS_TO_A_WINDOW = 5
+
+
+class Interval(BaseModel):
+    """One appliance running, in the recording's own seconds."""
+
+    label: str
+    start: float
+    end: float
+    probability: float
+
+
+class Timeline(BaseModel):
+    """What ran when."""
+
+    recording: str
+    duration: float
+    intervals: list[Interval]
+    notes: list[str]
+
+
+def predict(
+    run: PathName | Run,
+    recording: PathName | sns_fast.Recording,
+    out: PathName | None = None,
+    *,
+    rate: float | None = None,
+    voltage_scale: float = 1.0,
+    current_scale: float = 1.0,
+    channels: str = "vi",
+    flip: bool = False,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Timeline:
+    """Find the appliances in a recording of any length, rate and mains frequency.
+
+    Args:
+        run: A trained run, or its folder.
+        recording: A FLAC, WAV, CSV or NPY file of voltage and current, or arrays.
+        out: Also write the timeline there, as CSV or as a picture, by the suffix.
+        rate: In hertz, if the file does not say.
+        voltage_scale: A sample times this gives volts.
+        current_scale: A sample times this gives amperes.
+        channels: "vi" or "iv".
+        flip: Reverse the current. It is never done unasked, since a home can export power.
+        device: "cpu", "cuda" or "auto".
+        progress: Called with the seconds read so far, and no total.
+    """
+    run = run if isinstance(run, Run) else load_run(run)
+    if out is not None and not str(out).lower().endswith((".csv", ".png", ".svg", ".pdf")):
+        raise RunError(f"{out}: the timeline is written as .csv, .png, .svg or .pdf")
+    name = "arrays" if isinstance(recording, sns_fast.Recording) else str(recording)
+    if out is not None and Path(out).resolve() == Path(name).resolve():
+        raise RunError(f"{out}: this is the recording itself")
+    settings = run.facts.normalization
+    scales = {"voltage_scale": voltage_scale, "current_scale": current_scale}
+
+    def blocks() -> Iterator[sns_fast.Cycles]:
+        for block in sns_fast.lock_cycles(
+            recording, settings, rate=rate, channels=channels, **scales
+        ):
+            progress("seconds read", int(block.duration), 0)
+            yield replace(block, current=-block.current) if flip else block
+
+    span = min(_STEPS_TO_A_WINDOW, run.facts.window // settings.cycle)
+    found = scan(run.network.to(choose_device(device)), run.facts, blocks(), span)
+    notes = ["The model was trained on simulated recordings."] * run.facts.simulated + found.notes
+    intervals = _intervals(found, run.facts.labels, run.outcome.thresholds["presence"])
+    timeline = Timeline(recording=name, duration=found.edges[-1], intervals=intervals, notes=notes)
+    if out is not None:
+        _write(timeline, Path(out), run.facts.simulated)
+    return timeline
+
+
+def _by_step(found: Scan) -> Array:
+    """A load that runs in a step is in every window that covers it; one of them may miss it."""
+    margin = np.full((found.span - 1, found.probability.shape[1]), np.nan, np.float32)
+    covering = np.sort(
+        sliding_window_view(np.vstack([margin, found.probability, margin]), found.span, 0)
+    )
+    covering = covering[: len(found.silent)]
+    second = covering[:, :, min(1, found.span - 1)]
+    return np.where(found.silent[:, None], 0, np.where(np.isnan(second), covering[:, :, 0], second))
+
+
+def _intervals(found: Scan, labels: list[str], threshold: float) -> list[Interval]:
+    intervals = []
+    for label, probability in zip(labels, _by_step(found).T, strict=True):
+        switches = np.flatnonzero(np.diff(probability > threshold, prepend=False, append=False))
+        intervals += [
+            Interval(
+                label=label,
+                start=round(found.edges[first], 3),
+                end=round(found.edges[end], 3),
+                probability=round(float(probability[first:end].mean()), 3),
+            )
+            for first, end in switches.reshape(-1, 2)
+        ]
+    return sorted(intervals, key=lambda interval: interval.start)
+
+
+def _write(timeline: Timeline, out: Path, simulated: bool) -> None:
+    if out.suffix.lower() == ".csv":
+        text = io.StringIO()
+        table = csv.DictWriter(text, list(Interval.model_fields))
+        table.writeheader()
+        table.writerows(interval.model_dump() for interval in timeline.intervals)
+        write_file(out, text.getvalue().encode())
+    else:
+        from sns_models.waveforms.figures import draw_timeline, picture
+
+        write_file(out, picture(draw_timeline(timeline, simulated), out.suffix[1:].lower()))

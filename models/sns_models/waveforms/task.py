@@ -1,0 +1,142 @@
+"""Training on mixtures: which labels are present in a window of current."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+import sns_fast
+from sns_fast import Array, PathName, Section
+from sns_models.config import RunConfig
+from sns_models.hardware import device_of
+from sns_models.tasks import Batch, Task, Validation
+from sns_models.waveforms.augment import Augmentation, augment
+from sns_models.waveforms.data import Mixtures
+from sns_models.waveforms.metrics import tune_threshold
+
+SAMPLES_AT_ONCE = 64 * 20_000
+_SCALING_BATCHES = 16
+
+
+class Data(Section):
+    """Where training examples come from."""
+
+    fresh: bool = False
+
+
+class WaveformConfig(RunConfig):
+    data: Data = Data()
+    augment: Augmentation = Augmentation()
+
+
+class WaveformFacts(BaseModel):
+    """What the training split was like."""
+
+    # A label goes into tables that spreadsheets open, so none may begin a formula.
+    labels: list[Annotated[str, Field(pattern=r"^\w+$")]]
+    synonyms: dict[str, str]
+    normalization: sns_fast.Normalization
+    window: PositiveInt
+    min_on: PositiveFloat
+    mean: float
+    std: PositiveFloat
+    label_rms: list[float]
+    """The mean RMS current of each label's signatures."""
+    quietest: float
+    """The least `steady_rms` of a signature."""
+    simulated: bool
+    devices: list[str]
+    signatures: list[str]
+    """Their digests."""
+
+
+class WaveformTask(Task):
+    Config = WaveformConfig
+    Facts = WaveformFacts
+
+    def __init__(self, store: PathName, config: WaveformConfig) -> None:
+        dataset = sns_fast.open_dataset(store)
+        if "validation" not in dataset:
+            raise sns_fast.StoreError(
+                f"{store}: has no validation split, which choosing a checkpoint and a threshold "
+                "needs; generate it with a share for one in split.fractions"
+            )
+        self._train = Mixtures(dataset, fresh=config.data.fresh, seed=config.seed)
+        self._validation = Mixtures(dataset, "validation")
+        self._chances = config.augment
+        self.location, self.digest = dataset.library.origin or "", dataset.fingerprint or ""
+        self.examples = len(self._train)
+        self.facts = _describe(dataset)
+
+    def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
+        return self._train.batch(rows, epoch, device)
+
+    def loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
+        logits = network(augment(batch["current"], self._chances))
+        return binary_cross_entropy_with_logits(logits, batch["labels"])
+
+    def validate(self, network: torch.nn.Module, examples: int) -> Validation:
+        logits, truth = infer(network, self._validation, examples)
+        loss = binary_cross_entropy_with_logits(logits, truth).item()
+        threshold, score = tune_threshold(truth.bool().numpy(), logits.sigmoid().numpy())
+        return Validation(loss, score, {"presence": threshold})
+
+
+@torch.no_grad()
+def infer(
+    network: torch.nn.Module,
+    data: Mixtures,
+    examples: int,
+    advance: Callable[[int], None] = lambda _: None,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The logits and the labels of a split's first examples, which are a fair sample."""
+    count, step = min(examples, len(data)), max(SAMPLES_AT_ONCE // data.dataset.renderer.window, 1)
+    logits, truth = torch.empty(2, count, len(data.dataset.labels))
+    for first in range(0, count, step):
+        batch = data.batch(np.arange(first, min(first + step, count)), device=device_of(network))
+        logits[first : first + step] = network(batch["current"])
+        truth[first : first + step] = batch["labels"]
+        advance(len(batch["labels"]))
+    return logits, truth
+
+
+def steady_rms(cycles: Array) -> float:
+    """The RMS of what repeats in every cycle: noise averages out of it, and DC is left out."""
+    return float(cycles.mean(axis=0).std())
+
+
+def _describe(dataset: sns_fast.Dataset) -> WaveformFacts:
+    library, train, settings = dataset.library, dataset["train"], dataset.config.normalize
+    step = max(SAMPLES_AT_ONCE // dataset.renderer.window, 1)
+    moments = np.zeros(3)
+    for first in range(0, min(step * _SCALING_BATCHES, len(train)), step):
+        current = dataset.renderer.current(train.recipes(slice(first, first + step)))
+        moments += (
+            current.size,
+            current.sum(dtype=np.float64),
+            np.square(current).sum(dtype=np.float64),
+        )
+    mean, square = moments[1:] / moments[0]
+    members = np.flatnonzero(dataset.signature_split == 0)
+    rms = [np.sqrt(np.square(library[index]).mean()) for index in members]
+    totals, counts = (
+        np.bincount(library.label[members], w, len(dataset.labels)) for w in (rms, None)
+    )
+    trained = [library.recordings[index] for index in members]
+    return WaveformFacts(
+        labels=dataset.labels,
+        synonyms=dataset.config.synonyms,
+        normalization=settings,
+        window=dataset.renderer.window,
+        min_on=dataset.config.mix.min_on,
+        mean=mean,
+        std=np.sqrt(square - mean**2),
+        label_rms=(totals / np.maximum(counts, 1)).tolist(),
+        quietest=min(steady_rms(library[index].reshape(-1, settings.cycle)) for index in members),
+        simulated=library.simulated,
+        devices=sorted({recording.device for recording in trained if recording.device}),
+        signatures=[recording.signature_digest for recording in trained],
+    )

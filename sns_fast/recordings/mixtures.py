@@ -1,0 +1,102 @@
+"""Recordings of several appliances at once, with what was on when."""
+
+import json
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeAlias
+
+from sns_fast.errors import SourceError
+from sns_fast.recordings.decode import WaveformFile
+from sns_fast.recordings.files import File
+from sns_fast.recordings.labels import LabelNames, words
+from sns_fast.recordings.manifest import find_manifest, read_manifest
+from sns_fast.recordings.plaid import is_metadata, numbered_files, rate_of
+from sns_fast.recordings.recognize import list_source
+from sns_fast.units import PathName, Seconds
+
+Spans: TypeAlias = list[tuple[Seconds, Seconds]]
+
+_FOR_EVER = float("inf")
+
+
+@dataclass(frozen=True)
+class MeasuredMixture:
+    """One recording, for `lock_cycles`, and when each label was on, in its own seconds."""
+
+    name: str
+    recording: WaveformFile
+    on: dict[str, Spans]
+
+
+@dataclass(frozen=True)
+class MeasuredMixtures:
+    """The mixtures of one source."""
+
+    mixtures: list[MeasuredMixture]
+    absent: int
+    unlisted: int
+
+
+def open_mixtures(source: PathName, *, synonyms: dict[str, str] | None = None) -> MeasuredMixtures:
+    """List PLAID's aggregated release, or a manifest that gives a file several labels.
+
+    In a manifest, join the labels with `+`, `;`, `|` or `,`, or give each a row. They hold for
+    the whole file.
+    """
+    path, name = Path(source), LabelNames(synonyms or {})
+    try:
+        manifest = find_manifest(path)
+        return _from_manifest(manifest, name) if manifest else _from_plaid(path, name)
+    except OSError as error:
+        raise SourceError(f"{path}: {error.strerror}") from None
+
+
+def _from_manifest(manifest: Path, name: LabelNames) -> MeasuredMixtures:
+    source = read_manifest(manifest)
+    found: dict[str, MeasuredMixture] = {}
+    for entry in source.entries:
+        assert isinstance(entry.read, WaveformFile)
+        mixture = found.setdefault(entry.name, MeasuredMixture(entry.name, entry.read, {}))
+        for label in filter(words, re.split(r"[+;|,]", entry.label)):
+            mixture.on[name(label)] = [(0, _FOR_EVER)]
+    return MeasuredMixtures(list(found.values()), source.absent, 0)
+
+
+def _from_plaid(path: Path, name: LabelNames) -> MeasuredMixtures:
+    tree = list_source(path)
+    described = [f for at, f in tree.items() if is_metadata(at) and "aggregated" in at.name.lower()]
+    if not described:
+        raise SourceError(
+            f"{path}: not a store, a folder with a manifest.csv, or PLAID's aggregated recordings "
+            "with their metadata_aggregated.json"
+        )
+    folders = numbered_files(tree, aggregated=True)
+    files = {number: file for folder in folders.values() for number, file in folder.items()}
+    try:
+        metas = {int(number): meta for number, meta in json.loads(described[0].read_text()).items()}
+        mixtures = [_mixture(files[n], metas[n], name) for n in sorted(files.keys() & metas.keys())]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise SourceError(f"{described[0]}: not PLAID's metadata of mixtures ({error!r})") from None
+    if not mixtures:
+        raise SourceError(f"{path}: found none of the recordings in a folder named aggregated")
+    return MeasuredMixtures(mixtures, len(metas) - len(mixtures), len(files) - len(mixtures))
+
+
+def _mixture(file: File, meta: dict[str, Any], name: LabelNames) -> MeasuredMixture:
+    """The stated lengths are not used: many are wrong."""
+    rate = rate_of(meta)
+    on: dict[str, Spans] = defaultdict(list)
+    for appliance in meta["appliances"]:
+        ons, offs = (
+            sorted(float(index) / rate for index in re.findall(r"[\d.]+", str(appliance.get(key))))
+            for key in ("on", "off")
+        )
+        if offs and (not ons or offs[0] < ons[0]):
+            ons.insert(0, 0)
+        on[name(appliance["type"])] += [
+            (begin, next((end for end in offs if end > begin), _FOR_EVER)) for begin in ons
+        ]
+    reader = WaveformFile(file, rate, voltage_first=False)
+    return MeasuredMixture(PurePosixPath(str(file)).name, reader, dict(on))
