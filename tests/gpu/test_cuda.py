@@ -4,10 +4,12 @@ from importlib.metadata import files
 
 import numpy as np
 import pytest
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 import sns_fast
+import sns_models
 from sns_fast.kernels import cuda
 from tests.gpu.conftest import HOST
 from tests.processes import DaskCluster
@@ -125,7 +127,6 @@ def test_bad_arguments_never_reach_a_kernel(cupy):
 
 
 def test_a_batch_reaches_torch_without_leaving_the_gpu(real_cupy, library):
-    torch = pytest.importorskip("torch")
     train = sns_fast.plan(library)["train"]
     batch = sns_fast.CudaRenderer(library, 20_000).on_device(train.recipes(slice(8)))
     tensor = torch.from_dlpack(batch)
@@ -159,3 +160,13 @@ def test_asking_for_a_gpu_where_there_is_none(host_cupy, cli, store, monkeypatch
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert "extra cuda12" in cli("generate", store, "--device", "cuda", "--overwrite", status=1)
     assert files_of(store) == before
+
+
+def test_the_zoo_renders_and_trains_on_the_gpu(real_cupy, store, tmp_path):
+    data = sns_models.Mixtures(store)
+    batch = data.batch(range(8), device="cuda")
+    assert batch["current"].is_cuda
+    assert torch.equal(batch["current"].cpu(), data.batch(range(8))["current"])
+    run = sns_models.train("cold-small", store, tmp_path / "run", steps=20, devices=1)
+    assert run.outcome.hardware.endswith("16-mixed")
+    assert sns_models.evaluate(run, device="cuda").examples == 10

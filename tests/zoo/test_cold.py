@@ -1,0 +1,71 @@
+import librosa
+import numpy as np
+import pytest
+import torch
+import zarr
+
+from benchmarks.plain_cold import PlainCold
+from sns_models.config import load_run_config
+from sns_models.networks.cold import Cold, dropout
+from sns_models.waveforms.task import WaveformTask
+
+
+@pytest.fixture(scope="module")
+def facts(toy):
+    return WaveformTask(toy, load_run_config("cold")).facts
+
+
+def test_the_spectrogram_is_librosas(facts):
+    current = torch.randn(2, 20_000) * 5 + 1
+    found = Cold(load_run_config("cold").network, facts).spectrogram(current)
+    standard = (current.numpy() - facts.mean) / facts.std
+    expected = np.abs(librosa.stft(standard, n_fft=400, hop_length=80, pad_mode="reflect")) / 20
+    assert found.shape == (2, 251, 201)
+    assert np.allclose(found.transpose(1, 2), expected, atol=1e-4)
+
+
+def test_cold_equals_the_papers_equations_in_torchs_own_layers(facts):
+    ours, plain = Cold(load_run_config("cold").network, facts), PlainCold(3, facts.mean, facts.std)
+    pairs = [(ours.embed, plain.embed), (ours.predict, plain.predict), (ours.norm, plain.norms[-1])]
+    pairs.append((ours.project, plain.attention.out_proj))
+    for block, layers, norm in zip(ours.blocks, plain.blocks, plain.norms, strict=False):
+        pairs += [(block.first, layers[0]), (block.second, layers[3]), (block.norm, norm)]
+    with torch.no_grad():
+        for own, other in pairs:
+            own.load_state_dict(other.state_dict())
+        ours.attend.weight.copy_(plain.attention.in_proj_weight)
+        ours.attend.bias.copy_(plain.attention.in_proj_bias)
+        assert torch.equal(ours.log_alpha.exp(), plain.alpha)
+        ours.log_alpha.copy_(plain.alpha.uniform_(0.5, 2).log())
+        current = torch.randn(2, 4000) * 5
+        assert torch.allclose(ours.eval()(current).sigmoid(), plain.eval()(current), atol=1e-5)
+    assert sum(p.numel() for p in ours.parameters()) == sum(p.numel() for p in plain.parameters())
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "decay", "noise"), [("cold", (256, 14, 201), 0.028, 0), ("cold-large", (400, 15, 241), 0.064, 0.5)]
+)
+def test_the_published_hyperparameters(facts, model, shape, decay, noise):
+    config = load_run_config(model)
+    network, training = Cold(config.network, facts), config.training
+    assert (network.embed.out_features, len(network.blocks), network.embed.in_features) == shape
+    assert (training.learning_rate, training.batch_size, training.weight_decay) == (3e-4, 64, decay)
+    assert (config.network.heads, config.network.dropout, config.augment.noise) == (8, 0.2, noise)
+
+
+def test_our_dropout_drops_its_share_keeps_the_mean_and_follows_the_seed():
+    values = torch.ones(1001, 333, requires_grad=True)
+    torch.manual_seed(0)
+    first, second = dropout(values, 0.2), dropout(values, 0.2)
+    assert set(first.unique().tolist()) == {0, 1.25}
+    assert first.mean().item() == pytest.approx(1, abs=0.004)
+    assert ((first == 0) & (second == 0)).float().mean().item() == pytest.approx(0.04, abs=0.002)
+    first.sum().backward()
+    assert torch.equal(values.grad, first)
+    torch.manual_seed(0)
+    assert torch.equal(dropout(values, 0.2), first)
+
+
+def test_the_scaling_is_that_of_the_training_split(facts, toy):
+    current = zarr.open_array(toy / "train/current")[:]
+    assert (facts.mean, facts.std) == pytest.approx((current.mean(), current.std()), abs=1e-3)

@@ -1,0 +1,224 @@
+import json
+import os
+import pickle
+import shutil
+import sys
+
+import pytest
+import tomli_w
+import torch
+
+import sns_fast
+import sns_models
+from sns_models import registry
+from sns_models.config import Training
+from sns_models.networks.base import Network
+from sns_models.runs import Point
+from sns_models.training.schedule import Schedule, State
+from sns_models.waveforms.task import WaveformTask
+from tests.processes import finish, free_port, start, wait_until
+from tests.zoo.conftest import TINY
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+
+
+def weights(path):
+    return (path / "weights.safetensors").read_bytes()
+
+
+def with_training(**training):
+    return TINY | {"training": TINY["training"] | training}
+
+
+def start_models(*arguments):
+    loopback = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    return start(*arguments, program="models", env=os.environ | ONE_THREAD | loopback)
+
+
+def test_a_run_learns_and_its_folder_is_self_contained(run, toy, tmp_path):
+    moved = sns_models.load_run(shutil.copytree(run, tmp_path / "moved"))
+    assert moved.outcome.validation_score > 0.95
+    assert len(moved.outcome.history) == 10
+    assert moved.facts.labels == ["fan", "kettle", "laptop"]
+    assert moved.record.data_digest == json.loads((toy / "zarr.json").read_text())["attributes"]["fingerprint"]
+    assert moved.record.versions["torch"] == torch.__version__
+    assert "validation_score" in (run / "logs/0/metrics.csv").read_text()
+    assert b"training_loss" in next(run.glob("logs/0/events.*")).read_bytes()
+    assert not (run / "checkpoint.safetensors").exists()
+
+
+def test_a_seed_repeats_exactly(toy, tmp_path):
+    config = TINY | {"data": {"fresh": True}, "augment": {"noise": 0.5, "spike": 0.1, "offset": 0.1}}
+    config["training"] = TINY["training"] | {"precision": "auto"}
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        sns_models.train("cold-small", toy, tmp_path / name, config=config, steps=15, seed=seed)
+    assert weights(tmp_path / "a") == weights(tmp_path / "b") != weights(tmp_path / "c")
+
+
+def test_a_killed_run_resumes_to_the_same_weights(run, toy, tmp_path):
+    (tmp_path / "tiny.toml").write_text(tomli_w.dumps(TINY))
+    out = tmp_path / "run"
+    command = ("train", "cold-small", toy, "--out", out, "--config", tmp_path / "tiny.toml", "--steps", 300)
+    with start_models(*command) as process:
+        wait_until((out / "checkpoint.safetensors").exists)
+        process.kill()
+    with pytest.raises(sns_models.RunError, match="unfinished"):
+        sns_models.load_run(out)
+    done = []
+    sns_models.train("cold-small", toy, out, config=TINY, steps=300, progress=lambda *call: done.append(call[1]))
+    assert done[0] >= 10
+    assert weights(out) == weights(run)
+
+
+def test_two_processes_train_as_one_does(toy, tmp_path):
+    config = TINY | {"network": TINY["network"] | {"dropout": 0.0}}
+    (tmp_path / "tiny.toml").write_text(tomli_w.dumps(config))
+    options = ("--config", tmp_path / "tiny.toml", "--steps", 20, "--device", "cpu", "--devices", 2, "--json")
+    process = start_models("train", "cold-small", toy, "--out", tmp_path / "two", *options)
+    output, errors = process.communicate(timeout=120)
+    assert process.returncode == 0, errors
+    assert json.loads(output)["hardware"].startswith("2 x CPU")
+    one = sns_models.train("cold-small", toy, tmp_path / "one", config=config, steps=20, device="cpu")
+    two = sns_models.load_run(tmp_path / "two")
+    losses = [[point.validation_loss for point in run.outcome.history] for run in (one, two)]
+    assert losses[1] == pytest.approx(losses[0], rel=1e-3)
+    assert losses[0][-1] < 0.95 * losses[0][0]
+
+
+def test_minutes_fit_the_whole_schedule(toy, tmp_path, monkeypatch):
+    """On a clock that each step advances by a second, so that nothing here is timed."""
+    clock = [0.0]
+
+    def tick(*_):
+        clock[0] += 1
+
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+    outcome = sns_models.train("cold-small", toy, tmp_path, config=TINY, minutes=2, progress=tick).outcome
+    assert 108 < outcome.seconds <= 120
+    assert len(outcome.history) == 10
+    rates = [point.learning_rate for point in outcome.history]
+    assert rates[0] == 3e-3
+    assert rates[-1] < 1e-4
+
+
+def test_it_stops_early_and_keeps_the_best_checkpoint(make_toy, tmp_path):
+    config = with_training(epochs=100, stop_after=2, learning_rate=0.02)
+    trained = sns_models.train("cold-small", store := make_toy(mix={"examples": 640}), tmp_path, config=config)
+    outcome = trained.outcome
+    assert outcome.steps == outcome.best_step + 2 * 20 < 2000
+    best = max(outcome.history, key=lambda point: point.validation_score)
+    again = WaveformTask(store, trained.config).validate(trained.network, 128)
+    assert again.loss == pytest.approx(best.validation_loss, rel=1e-4)
+
+
+def test_the_papers_rate_halves_after_five_epochs_without_a_better_loss():
+    def rate(losses):
+        zeros = dict.fromkeys(Point.model_fields, 0)
+        history = [Point(**zeros | {"validation_loss": loss}) for loss in losses]
+        return Schedule(Training(), 10).learning_rate(State(history=history))
+
+    assert [rate([3, 2] + [2] * n) for n in (4, 5, 9, 10)] == [3e-4, 1.5e-4, 1.5e-4, 0.75e-4]
+    assert rate([3, 3, 3, 3, 3, 2, 3, 3]) == 3e-4
+
+
+def test_a_finished_run_is_left_and_another_is_refused(run, toy, make_toy, tmp_path):
+    out = shutil.copytree(run, tmp_path / "run")
+    (out / "notes.txt").write_text("mine")
+    sns_models.train("cold-small", toy, out, config=TINY, steps=300, overwrite=True, progress=pytest.fail)
+    with pytest.raises(sns_models.RunError, match=r"training\.steps is 300 there, 5 here"):
+        sns_models.train("cold-small", toy, out, config=TINY, steps=5)
+    with pytest.raises(sns_models.RunError, match="other data"):
+        sns_models.train("cold-small", make_toy(seed=1), out, config=TINY, steps=300)
+    with pytest.raises(sns_models.RunError, match="never overwritten"):
+        sns_models.train("cold-small", toy, tmp_path, overwrite=True)
+    assert sns_models.train("cold-small", toy, out, config=TINY, steps=5, overwrite=True).outcome.steps == 5
+    assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_a_store_that_will_not_do_is_named(models, toy, make_toy, library_store, tmp_path):
+    unfinished = shutil.copytree(toy, tmp_path / "unfinished")
+    root = unfinished / "zarr.json"
+    root.write_text(root.read_text().replace('"complete": true', '"complete": false'))
+    for store, cause in (
+        (library_store, "a library"),
+        (unfinished, "unfinished"),
+        (make_toy(split={"fractions": [0.7, 0, 0.3]}), "no validation split"),
+        (tmp_path, "not a store"),
+    ):
+        output = models("train", "cold-small", store, "--out", "run", status=1)
+        assert str(store) in output
+        assert cause in output
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("model", "config", "cause"),
+    [
+        ("cold-smal", "", "did you mean 'cold-small'"),
+        ("cold", "[network]\nwidht = 8", "did you mean 'width'"),
+        ("cold", "learning_rate = 1", "belongs under [training]"),
+        ("cold", "[network]\nheads = 7", "multiple of heads"),
+        ("cold-small", "[training]\nlearning_rate = 1e30\nsteps = 30", "diverged"),
+    ],
+)
+def test_a_bad_model_or_config_is_named(models, toy, tmp_path, model, config, cause):
+    (tmp_path / "c.toml").write_text(config)
+    assert cause in models("train", model, toy, "--out", "run", "--config", "c.toml", status=1)
+
+
+def test_loading_a_run_never_unpickles(run, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    out = shutil.copytree(run, tmp_path / "run")
+    (out / "weights.safetensors").write_bytes(pickle.dumps(Trap()))
+    with pytest.raises(sns_models.RunError, match=r"weights\.safetensors: missing or damaged"):
+        sns_models.load_run(out)
+    assert not (tmp_path / "sprung").exists()
+
+
+class Harmonics(Network):
+    task, Settings = WaveformTask, sns_fast.Section
+
+    def __init__(self, settings, facts):
+        super().__init__(settings, facts)
+        self.linear = torch.nn.Linear(41, len(facts.labels))
+
+    def forward(self, current):
+        return self.linear(torch.fft.rfft(current.unflatten(1, (-1, 80))).abs().amax(1) / 10)
+
+
+def test_a_new_model_costs_one_class_and_one_entry(models, toy, monkeypatch):
+    config = {"training": {"learning_rate": 0.05, "steps": 100}}
+    monkeypatch.setitem(registry.MODELS, "new", registry.Model("A test.", f"{__name__}:Harmonics", config))
+    assert models("list", "--json")["new"] == "A test."
+    assert "validation score" in models("train", "new", toy, "--out", "run")
+    assert models("evaluate", "run", "--json")["f1"] > 0.95
+
+
+def test_without_torch_the_command_names_the_extra(models, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "cold-small" in models("list")
+    assert "extra models" in models("evaluate", "run", status=1)
+
+
+def test_processes_share_a_study_which_resumes_and_feeds_train(models, toy, tmp_path):
+    (tmp_path / "tiny.toml").write_text(tomli_w.dumps(TINY))
+    command = ("tune", "cold-small", toy, "--out", tmp_path / "study", "--config", tmp_path / "tiny.toml", "--steps", 20)
+    for process in [start_models(*command, "--trials", 6) for _ in range(2)]:
+        finish(process)
+    shared = models(*command, "--trials", 6, "--json")["trials"]
+    result = models(*command, "--trials", 9, "--json")
+    assert 6 <= len(shared) <= 7
+    assert result["trials"][: len(shared)] == shared
+    assert len({json.dumps(trial["settings"]) for trial in result["trials"]}) == 9
+    assert any(trial["pruned"] and trial["validations"] < 10 for trial in result["trials"])
+    assert result["best"]["score"] == max(t["score"] for t in result["trials"] if not t["pruned"])
+    assert "cut short" in models(*command, "--trials", 9)
+    assert "seed is 0 there, 1 here" in models(*command, "--seed", 1, status=1)
+
+    models("train", "cold-small", toy, "--out", "run", "--config", result["best_config"], "--steps", 20)
+    trained = sns_models.load_run(tmp_path / "run")
+    assert trained.config.network.width == result["best"]["settings"]["network"]["width"]
+    assert max(point.validation_score for point in trained.outcome.history) == result["best"]["score"]
