@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sns_fast.errors import ConfigError, SnsError, suggest
+from sns_fast.figures import save_figure, styled
 from sns_fast.mixtures.dataset import Dataset, stored_dataset
 from sns_fast.recordings.labels import LabelNames
 from sns_fast.signatures.library import Library
@@ -23,8 +24,7 @@ _STFT_CYCLES = 5
 _DECIBELS = 90
 
 
-# Device names come from users, and a `$` in one must stay text.
-@mpl.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False})
+@styled
 def plot(
     data: PathName | Dataset | Library,
     out: PathName | None = None,
@@ -52,11 +52,7 @@ def plot(
         figure, title = _draw_library(library)
     figure.suptitle(title + (" (simulated)" if library.simulated else ""))
     if out is not None:
-        try:
-            Path(out).parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(out, dpi=120)
-        except (OSError, ValueError) as error:
-            raise SnsError(f"{out}: {getattr(error, 'strerror', None) or error}") from None
+        save_figure(figure, out)
     return figure
 
 
@@ -115,7 +111,7 @@ def _draw_label(library: Library, label: str) -> tuple[Figure, str]:
         time = np.arange(len(current)) / library.settings.rate
         axes.plot(time, current, color=_colour(library, index), linewidth=0.3)
         axes.set(ylabel="A")
-        axes.set_title(", ".join([recording.file, *recording.marks]), loc="left", size=9, pad=2)
+        axes.set_title(", ".join([recording.file, *recording.marks]), loc="left", size=9, pad=2, parse_math=False)
     rows[-1].set(xlabel="time (s)")
     curves = right.subplots()
     _draw_curves(curves, library, members)

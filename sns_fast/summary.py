@@ -10,7 +10,9 @@ from sns_fast.config import SPLITS
 from sns_fast.recordings.source import Mark, Reason
 from sns_fast.signatures.library import Outcome, SourceInfo
 from sns_fast.store.layout import Header
-from sns_fast.store.reader import StoreReader
+from sns_fast.store.reader import StoreReader, open_store
+from sns_fast.store.power_layout import PowerHeader
+from sns_fast.power.summary import PowerSummary, summarize_power
 from sns_fast.units import Array, PathName
 
 _MARK_NOTES = {
@@ -71,13 +73,14 @@ class Summary(BaseModel):
     """Each one that was dropped or marked."""
 
 
-def info(store: PathName) -> Summary:
-    """Describe a finished store without reading its waveforms."""
-    reader = StoreReader(store)
+def info(store: PathName) -> Summary | PowerSummary:
+    """Describe a finished store without reading its data."""
+    reader = open_store(store)
+    if isinstance(reader.header, PowerHeader):
+        return summarize_power(str(store), reader.header, reader.size())
+    assert isinstance(reader, StoreReader)
     sides = reader.array("signatures/split").read() if reader.header.splits else None
-    with reader.files.explain("cannot list the store"):
-        size = sum(size for _, size in reader.files.walk())
-    return summarize(str(store), reader.header, reader.outcomes, sides, size)
+    return summarize(str(store), reader.header, reader.outcomes, sides, reader.size())
 
 
 def summarize(
@@ -98,7 +101,7 @@ def summarize(
     rendered = splits and not header.config["store"]["recipes_only"]
     summary = Summary(
         store=store,
-        kind="dataset" if splits else "library",
+        kind=header.kind,
         simulated=header.simulated,
         labels=header.labels,
         lost_labels=[

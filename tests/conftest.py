@@ -83,3 +83,10 @@ def cli(tmp_path, monkeypatch):
         )
 
     return run
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    out = tmp_path_factory.mktemp("power") / "simulated.zarr"
+    sns_fast.import_power("simulated", out, config={"days": 30})
+    return out

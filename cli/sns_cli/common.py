@@ -54,6 +54,24 @@ device_option = click.option(
 )
 
 
+def clock_options(command: Any) -> Any:
+    zone = click.option("--timezone", metavar="ZONE", help="Of a table's times, if they do not say. By default, UTC.")
+    order = click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates such as 01/02/2024.")
+    return zone(order(command))
+
+
+def list_option(*names: str, help: str, kind: Any = str, default: Any = None) -> Any:
+    """An option that may be repeated, or hold several values with commas between."""
+
+    def split(_: Any, __: Any, texts: tuple[str, ...]) -> Any:
+        try:
+            return [kind(part.strip()) for text in texts for part in text.split(",")] or default
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return click.option(*names, multiple=True, callback=split, metavar="A,B", help=help)
+
+
 def report(result: Any, as_json: bool, show: Callable[[Any], None]) -> None:
     """Print a result to standard output, for a program or for a person."""
     if as_json:

@@ -5,7 +5,8 @@ from typing import Any
 import click
 
 import sns_fast
-from sns_cli import reports
+from sns_cli import power_reports, reports
+from sns_cli.power import power
 from sns_cli.common import (
     Commands,
     config_option,
@@ -95,6 +96,9 @@ def normalize(as_json: bool, **options: Any) -> None:
 def info(store: str, recordings: bool, as_json: bool) -> None:
     """Describe a store, and what became of its recordings."""
     summary = sns_fast.info(store)
+    if summary.kind == "power":
+        report(summary, as_json, power_reports.show_summary)
+        return
     report(summary, as_json, reports.show_summary)
     if recordings and not as_json:
         reports.show_recordings(summary)
@@ -139,3 +143,6 @@ def download(**options: Any) -> None:
     """Fetch published recordings into a folder, which is then a source."""
     with progress_bars() as progress:
         click.echo(sns_fast.download(**options, progress=progress))
+
+
+main.add_command(power)

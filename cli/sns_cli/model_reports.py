@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 import sns_models
@@ -51,6 +53,34 @@ def show_evaluation(result: sns_models.Evaluation) -> None:
     click.echo(f"Report: {result.report}")
 
 
+def show_power_evaluation(result: sns_models.PowerEvaluation) -> None:
+    groups = [(result.seen, result.houses, result.appliances), (False, result.unseen_houses, result.unseen)]
+    for seen, houses, scores in groups[: 1 + bool(result.unseen)]:
+        click.echo(f"{'Seen' if seen else 'Unseen'} houses: {', '.join(houses)}")
+        show_table(
+            ["appliance", "method", "runs>", "F1>", "always on>", "AUC>", "MAE W>", "mean's>", "energy>"],
+            (
+                [name, s.method, s.activations, s.f1, s.baseline.f1, s.auc, f"{s.mae:.1f}", f"{s.baseline.mae:.1f}", s.energy_error]
+                for name, s in scores.items()
+            ),
+        )
+    first = next(iter(result.appliances.values()))
+    for note in result.notes:
+        click.echo(note)
+    click.echo(f"Status is from the {first.status_from}, and power from the {first.power_from}.")
+    click.echo(f"Precision, recall, supports and crossings are in the report: {result.report}")
+
+
+def show_totals(totals: dict[str, Any]) -> None:
+    show_table(
+        ["appliance", "method", "kWh>", "hours on>", "activations>"],
+        ([name, *row.values()] for name, row in totals["appliances"].items()),
+    )
+    for note in totals["notes"]:
+        click.echo(note)
+    click.echo(f"{totals['samples']:,} samples, {totals['missing']:,} of them in gaps. --out writes the series.")
+
+
 def show_timeline(timeline: sns_models.Timeline) -> None:
     if timeline.intervals:
         show_table(
@@ -67,7 +97,7 @@ def show_timeline(timeline: sns_models.Timeline) -> None:
 
 
 def show_tuning(result: sns_models.Tuning) -> None:
-    ranked = sorted(result.trials, key=lambda trial: (trial.pruned, -(trial.score or 0)))
+    ranked = sorted(result.trials, key=lambda trial: (trial.pruned, trial.score is None, -(trial.score or 0)))
     names = [name for values in result.best.settings.values() for name in values]
     show_table(
         [f"{name}>" for name in ("trial", "validations", "score", *names)],

@@ -8,7 +8,7 @@ import click
 
 import sns_models
 from sns_cli import model_reports
-from sns_cli.common import Commands, config_option, json_option, progress_bars, report
+from sns_cli.common import Commands, clock_options, config_option, json_option, list_option, progress_bars, report
 
 _EXTRA = ("torch", "lightning", "optuna", "safetensors", "tensorboardX", "tomli_w")
 
@@ -19,6 +19,7 @@ device_option = click.option(
     help="By default, a GPU if there is one.",
 )
 seed_option = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="By default, 0.")
+preset_option = click.option("--preset", metavar="NAME", help="A named config of the power models: ukdale or paper.")
 
 
 def budget_options(of: str) -> Any:
@@ -62,6 +63,7 @@ def list_models(as_json: bool) -> None:
 @click.argument("model")
 @click.argument("store")
 @click.option("--out", required=True, metavar="RUN", help="The run's folder.")
+@preset_option
 @config_option
 @budget_options("the whole schedule")
 @seed_option
@@ -90,48 +92,56 @@ def train(as_json: bool, **options: Any) -> None:
 @click.argument("run")
 @click.argument("data", required=False)
 @click.option("--split", default="test", show_default=True, help="Which split of a store.")
+@click.option("--method", type=click.Choice(["mp", "vs", "at", "auto"]), help="For a power model with no status head.")
 @click.option("--report", "html", metavar="FILE", help="The HTML report. By default, in RUN.")
 @device_option
 @json_option
 def evaluate(html: str | None, as_json: bool, **options: Any) -> None:
     """Score RUN on its test split, or on DATA.
 
-    DATA is another store, PLAID's aggregated release, or a manifest of measured mixtures.
+    DATA is another store or, for a waveform model, PLAID's aggregated release or a manifest of
+    measured mixtures.
     """
     with progress_bars() as progress:
         result = zoo().evaluate(**options, report=html or True, progress=progress)
-    report(result, as_json, model_reports.show_evaluation)
+    power = hasattr(result, "appliances")
+    report(result, as_json, model_reports.show_power_evaluation if power else model_reports.show_evaluation)
 
 
 @main.command()
 @click.argument("run")
-@click.argument("recording", metavar="FILE")
-@click.option("--out", metavar="FILE", help="Also write the timeline as .csv, .png, .svg or .pdf.")
+@click.argument("data", metavar="FILE")
+@click.option("--out", metavar="FILE", help="Also write the result as .csv, .png, .svg or .pdf.")
 @click.option(
     "--rate",
     type=click.FloatRange(min=0, min_open=True),
     metavar="HZ",
     help="The sample rate, if FILE does not say.",
 )
-@click.option("--voltage-scale", default=1.0, help="A sample times this gives volts.")
-@click.option("--current-scale", default=1.0, help="A sample times this gives amperes.")
+@click.option("--voltage-scale", type=float, help="A sample times this gives volts.")
+@click.option("--current-scale", type=float, help="A sample times this gives amperes.")
 @click.option(
-    "--channels", type=click.Choice(["vi", "iv"]), default="vi", help="Their order. PLAID's is iv."
+    "--channels", type=click.Choice(["vi", "iv"]), help="Their order. PLAID's is iv."
 )
-@click.option("--flip", is_flag=True, help="Reverse the current, for a reversed probe.")
+@click.option("--flip", is_flag=True, default=None, help="Reverse the current, for a reversed probe.")
+@clock_options
 @device_option
 @json_option
 def predict(as_json: bool, **options: Any) -> None:
-    """Find the appliances in a recording of voltage and current."""
+    """Find the appliances in a recording of voltage and current, or a series of power."""
     with progress_bars() as progress:
-        timeline = zoo().predict(**options, progress=progress)
-    report(timeline, as_json, model_reports.show_timeline)
+        result = zoo().predict(**options, progress=progress)
+    if hasattr(result, "totals"):
+        report(result.totals(), as_json, model_reports.show_totals)
+    else:
+        report(result, as_json, model_reports.show_timeline)
 
 
 @main.command()
 @click.argument("model")
 @click.argument("store")
 @click.option("--out", required=True, metavar="DIR", help="The study's folder.")
+@preset_option
 @config_option
 @click.option(
     "--trials", type=click.IntRange(min=1), default=100, metavar="N", help="In all, by default 100."
@@ -148,3 +158,25 @@ def tune(as_json: bool, **options: Any) -> None:
     with progress_bars() as progress:
         result = zoo().tune(**options, progress=progress)
     report(result, as_json, model_reports.show_tuning)
+
+
+@main.command()
+@click.argument("models", metavar="MODEL[,MODEL]")
+@click.argument("store")
+@click.option("--out", required=True, metavar="DIR", help="The folder for the runs and results.")
+@list_option("--methods", default=["mp", "vs", "at"], help="By default, mp,vs,at.")
+@list_option("--weights", kind=float, default=[0, 0.5, 1], help="From 0 (regression) to 1 (classification). By default, 0,0.5,1.")
+@list_option("--seeds", kind=int, default=[0], help="By default, 0.")
+@preset_option
+@config_option
+@budget_options("each run")
+@device_option
+@json_option
+def sweep(as_json: bool, **options: Any) -> None:
+    """Train and score power models by method, loss weight and seed.
+
+    The same command again resumes.
+    """
+    with progress_bars() as progress:
+        result = zoo().sweep(**options, progress=progress)
+    report(result, as_json, lambda _: click.echo("\n".join([result.tables, *result.files])))

@@ -1,3 +1,9 @@
+from .power.evaluation import PowerEvaluation as PowerEvaluation
+from .power.prediction import Disaggregation as Disaggregation
+from .power.sweep import Sweep as Sweep
+from .power.sweep import sweep as sweep
+from .using import evaluate as evaluate
+from .using import predict as predict
 from .registry import MODELS as MODELS
 from .runs import Run as Run
 from .runs import RunError as RunError
@@ -8,6 +14,4 @@ from .training.tune import Tuning as Tuning
 from .training.tune import tune as tune
 from .waveforms.data import Mixtures as Mixtures
 from .waveforms.evaluation import Evaluation as Evaluation
-from .waveforms.evaluation import evaluate as evaluate
 from .waveforms.prediction import Timeline as Timeline
-from .waveforms.prediction import predict as predict

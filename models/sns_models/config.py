@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, create_model
 
-from sns_fast import ConfigLike, Section, load_settings
+from sns_fast import ConfigError, ConfigLike, Section, load_settings
 from sns_models.registry import find_model
 
 
@@ -28,6 +28,7 @@ class Training(Section):
 class RunConfig(Section):
     """What every model has. Each adds its `network`, and the sections of its task."""
 
+    preset: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     training: Training = Training()
     network: Section = Section()
@@ -41,13 +42,15 @@ def load_run_config(model: str, config: ConfigLike = None, **options: Any) -> Ru
     class Defaults(network.task.Config):  # type: ignore[misc, name-defined]
         @classmethod
         def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+            presets, name = network.task.presets, given.get("preset")
+            if name is not None and name not in presets:
+                raise ConfigError(f"{model} has no preset {name!r}; its presets: {', '.join(presets) or 'none'}")
+            preset = presets.get(str(name), {})
+            training = entry.config.get("training", {}) | preset.get("training", {})
             # A budget of the user's replaces the model's own number of steps.
-            training = given.get("training")
-            if isinstance(training, Mapping) and training.keys() & {"minutes", "epochs"}:
-                return entry.config | {
-                    "training": entry.config.get("training", {}) | {"steps": None}
-                }
-            return entry.config
+            if isinstance(own := given.get("training"), Mapping) and own.keys() & {"minutes", "epochs"}:
+                training["steps"] = None
+            return entry.config | preset | {"training": training}
 
     root = create_model("Config", __base__=Defaults, network=(network.Settings, network.Settings()))
     settings: RunConfig = load_settings(root, config, **options)

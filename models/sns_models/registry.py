@@ -25,6 +25,7 @@ class Model:
 
 
 _COLD = "sns_models.networks.cold:Cold"
+_POWER = {"batch_size": 32, "learning_rate": 2e-3, "weight_decay": 0.0}
 
 MODELS = {
     "cold": Model("COLD as in the paper: 14 blocks of width 256. Wants a GPU.", _COLD),
@@ -51,6 +52,16 @@ MODELS = {
             },
             "training": {"learning_rate": 3e-3, "steps": 8000},
         },
+    ),
+    "conv": Model(
+        "For household power: the thresholding paper's convolutional net.",
+        "sns_models.networks.conv:Conv",
+        {"training": _POWER | {"steps": 4000}},
+    ),
+    "gru": Model(
+        "For household power: its bidirectional GRU. Slow on a CPU.",
+        "sns_models.networks.gru:Gru",
+        {"training": _POWER | {"learning_rate": 5e-3, "steps": 2000}},
     ),
 }
 

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Annotated, Any, ClassVar, TypeAlias
 
 import torch
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from sns_fast import Array, PathName
 from sns_models.config import RunConfig
 
 Batch: TypeAlias = dict[str, torch.Tensor]
+# A label goes into tables that spreadsheets open, so none may begin a formula.
+Label: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00-/:-@\\]+$")]
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,12 @@ class Task(ABC):
 
     Config: ClassVar[type[RunConfig]]
     Facts: ClassVar[type[BaseModel]]
+    presets: ClassVar[dict[str, dict[str, Any]]] = {}
+    evaluate: ClassVar[str]
+    predict: ClassVar[str]
+    """The functions behind the two verbs, as `module:name`."""
 
-    facts: BaseModel
+    facts: Any
     """What a network and its users need to know of the data: labels, scaling and so on."""
     location: str
     digest: str

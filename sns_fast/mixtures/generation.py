@@ -59,7 +59,7 @@ def normalize(
             library, header = begun.library, begun.header
         writer = StoreWriter(files, header, recordings_of(library))
         writer.check(_library_bytes(library), overwrite=overwrite)
-        with _begin(writer, library_values(library, inputs.config, None), overwrite):
+        with writer.begin(library_values(library, inputs.config, None), overwrite=overwrite):
             writer.finish()
     return library
 
@@ -160,7 +160,7 @@ def generate(
         if not dry_run:
             advance = counter(progress, "generating", sum(map(len, dataset.values())))
             values = library_values(dataset.library, dataset.config, dataset.signature_split)
-            with _begin(writer, values, overwrite) as resumed:
+            with writer.begin(values, overwrite=overwrite) as resumed:
                 write, tasks = partial(Job.write, resumed=resumed), list_tasks(job.header, runner)
                 run_tasks(runner, job, write, tasks, advance, device=device)
                 size = writer.finish()
@@ -213,17 +213,3 @@ def _begun_by_the_same_request(files: Files, header: Header) -> StoreReader | No
 
 def _library_bytes(library: Library) -> int:
     return _LIBRARY_BYTES_TO_A_SAMPLE * len(library.current)
-
-
-@contextmanager
-def _begin(writer: StoreWriter, values: dict[str, Array], overwrite: bool) -> Iterator[bool]:
-    """Claim the store and write all but its splits; say whether it is being resumed."""
-    with writer.claim(overwrite=overwrite) as resumed:
-        steps = [partial(writer.write_metadata, resumed=resumed)]
-        steps += [
-            partial(writer.write_shard_of, path, array, shard, resumed=resumed)
-            for path, array in values.items()
-            for shard in range(writer.specs[path].shards)
-        ]
-        Threads(writing=True).run(operator.call, steps)
-        yield resumed

@@ -16,8 +16,8 @@ from sns_fast.progress import Progress, counter, silent
 from sns_fast.running.runner import Runner
 from sns_fast.running.start import Scheduler, start_runner
 from sns_fast.settings import ConfigLike
-from sns_fast.store.layout import METADATA
-from sns_fast.store.reader import StoreReader, read_json
+from sns_fast.store.layout import METADATA, Recordings
+from sns_fast.store.reader import BaseReader, StoreReader, open_store, read_json
 from sns_fast.store.shards import DamagedShard
 from sns_fast.store.writer import StoreWriter, same_node
 from sns_fast.units import PathName
@@ -63,30 +63,30 @@ def verify(
     restore. Damage is reported in the result; a store that cannot be opened is a `StoreError`.
     Of `config`, only the cluster counts.
     """
-    reader = StoreReader(store)
+    reader = open_store(store)
     with start_runner(workers, scheduler, load_config(config).cluster, "cpu", progress) as runner:
         runner.check_store(reader.files, write=repair)
         found = remaining = _check(reader, runner, progress)
         if repair and found and not any(map(_is_of_the_library, found)):
             _repair(reader, list(dict.fromkeys(filter(None, found.values()))), runner)
             # A damaged table hides faults in the currents that it describes, so all is checked.
-            remaining = _check(StoreReader(store), runner, progress)
+            remaining = _check(open_store(store), runner, progress)
     return Verification(
         store=reader.files.location,
         ok=not remaining,
         shards=sum(spec.shards for spec in reader.specs.values()),
-        examples=sum(split.examples for split in reader.header.splits.values()),
+        examples=sum(spec.shape[0] for path, spec in reader.specs.items() if path.endswith("/labels")),
         problems=sorted(remaining),
         repaired=sorted(found.keys() - remaining.keys()),
     )
 
 
-def _check(store: StoreReader, runner: Runner, progress: Progress) -> dict[Problem, Task | None]:
+def _check(store: BaseReader, runner: Runner, progress: Progress) -> dict[Problem, Task | None]:
     """Every problem, with the task that would mend it if it lies in a split."""
     found: dict[Problem, Task | None] = dict.fromkeys(
         [*_check_metadata(store), *_check_library(store)]
     )
-    if store.header.splits and not any(map(_is_of_the_library, found)):
+    if isinstance(store, StoreReader) and store.header.splits and not any(map(_is_of_the_library, found)):
         job = Job.of_store(store, replan=False)
         advance = counter(progress, "verifying", sum(map(len, job.dataset.values())))
 
@@ -102,9 +102,13 @@ def _is_of_the_library(problem: Problem) -> bool:
     return not problem.file.startswith(SPLITS) and not problem.file.endswith(METADATA)
 
 
-def _check_metadata(store: StoreReader) -> Iterator[Problem]:
+def _recordings(store: BaseReader) -> Recordings:
+    return store.recordings if isinstance(store, StoreReader) else ()
+
+
+def _check_metadata(store: BaseReader) -> Iterator[Problem]:
     """We read by the root attributes, but other Zarr readers need every node's own metadata."""
-    nodes, copies = store.header.nodes(store.recordings), store.consolidated
+    nodes, copies = store.header.nodes(_recordings(store)), store.consolidated
     for path, node in nodes.items():
         if not same_node(read_json(store.files, f"{path}/{METADATA}"), node):
             yield Problem(f"{path}/{METADATA}", "the metadata is missing or altered")
@@ -112,7 +116,7 @@ def _check_metadata(store: StoreReader) -> Iterator[Problem]:
         yield Problem(METADATA, "the consolidated metadata is altered")
 
 
-def _check_library(store: StoreReader) -> Iterator[Problem]:
+def _check_library(store: BaseReader) -> Iterator[Problem]:
     for path, spec in store.specs.items():
         for shard in range(spec.shards if path.split("/")[0] not in SPLITS else 0):
             try:
@@ -184,18 +188,20 @@ def _wrong(key: str, first: int, wrong: ArrayLike, cause: str) -> Problem:
     return Problem(key, f"example {first + int(np.argmax(wrong))} {cause}")
 
 
-def _repair(store: StoreReader, tasks: list[Task], runner: Runner) -> None:
+def _repair(store: BaseReader, tasks: list[Task], runner: Runner) -> None:
     tables = [task for task in tasks if not task.waveforms]
     if tables and store.header.software_version != __version__:
         raise StoreError(
             f"{store.files.location}: only sns-fast {store.header.software_version}, which planned "
             "this store, is sure to plan its lost recipes the same"
         )
-    writer = StoreWriter(store.files, store.header, store.recordings)
+    writer = StoreWriter(store.files, store.header, _recordings(store))
     with writer.claim(overwrite=False):
         writer.write_metadata(resumed=True)
         if any(problem.file == METADATA for problem in _check_metadata(store)):
             writer.write_root(complete=True)
+        if not isinstance(store, StoreReader):
+            return
         if tables:
             run_tasks(runner, Job.of_store(store, replan=True), Job.write, tables)
         if currents := [task for task in tasks if task.waveforms]:

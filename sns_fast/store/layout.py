@@ -3,9 +3,10 @@
 import json
 import math
 import re
-from collections.abc import Iterator
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
@@ -21,8 +22,11 @@ FORMAT_VERSION = 1
 METADATA = "zarr.json"
 TABLES = ("signature", "start", "labels", "power")
 
+Recordings: TypeAlias = Sequence[dict[str, Any]]
+
 OUR_KEY = re.compile(
-    r"zarr\.json|(voltage|signatures|train|validation|test)(/\w+)?/(zarr\.json|c/\d+(/0)?)"
+    r"zarr\.json|(voltage|time|house|aggregate|power|(signatures|train|validation|test)(/\w+)?)"
+    r"/(zarr\.json|c/\d+(/0)?)"
 )
 
 _SHARD_SAMPLES = 2048 * 20_000
@@ -111,18 +115,43 @@ class Sizes(BaseModel):
     shard_examples: PositiveInt
 
 
-class Header(BaseModel):
-    """The root attributes that say what the store is made of. They never change."""
+class BaseHeader(BaseModel):
+    """The root attributes that say what a store is made of. They never change."""
 
     format: str = FORMAT
     format_version: int = FORMAT_VERSION
+    kind: str
     software_version: str
     simulated: bool
+    config: dict[str, Any]
+    sources: list[SourceInfo]
+
+    @abstractmethod
+    def arrays(self) -> dict[str, ArraySpec]:
+        """Every array, by path."""
+
+    def fingerprint(self) -> str:
+        """Equal for stores with equal contents. Every shard carries it."""
+        return json_digest(self.model_dump(mode="json"))
+
+    def nodes(self, recordings: Recordings) -> dict[str, dict[str, Any]]:
+        """The metadata of every group and array under the root, by path."""
+        return {path: spec.metadata() for path, spec in self.arrays().items()}
+
+    def root(self, recordings: Recordings, *, complete: bool) -> dict[str, Any]:
+        """The root's metadata, with a copy of all the rest, which xarray looks for."""
+        state = {"fingerprint": self.fingerprint(), "complete": complete}
+        copy = {"kind": "inline", "must_understand": False, "metadata": self.nodes(recordings)}
+        return group(self.model_dump(mode="json") | state) | {"consolidated_metadata": copy}
+
+
+class Header(BaseHeader):
+    """Of a data set of mixtures, or of a library."""
+
+    kind: Literal["dataset", "library"]
     labels: list[str]
     devices: list[str]
     seed: int
-    config: dict[str, Any]
-    sources: list[SourceInfo]
     splits: dict[str, SplitInfo]
     sizes: Sizes
     library_digest: str
@@ -137,6 +166,7 @@ class Header(BaseModel):
         most = max((split.examples for split in splits.values()), default=0)
         shard_examples = max(largest // 2 ** sum(most < largest * n for n in (8, 16, 32)), 1)
         return cls(
+            kind="dataset" if splits else "library",
             software_version=__version__,
             simulated=library.simulated,
             labels=library.labels,
@@ -155,28 +185,15 @@ class Header(BaseModel):
             library_digest=json_digest(recordings_of(library)),
         )
 
-    def fingerprint(self) -> str:
-        """Equal for stores with equal contents. Every shard carries it."""
-        return json_digest(self.model_dump(mode="json"))
-
     def arrays(self) -> dict[str, ArraySpec]:
-        """Every array, by path."""
         specs = [*self._library_arrays()]
         for name, split in self.splits.items():
             specs += self._split_arrays(name, split.examples)
         return {spec.path: spec for spec in specs}
 
-    def nodes(self, recordings: list[dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        """The metadata of every group and array under the root, by path."""
+    def nodes(self, recordings: Recordings) -> dict[str, dict[str, Any]]:
         groups = {"signatures": group({"recordings": recordings})}
-        groups |= {name: group({}) for name in self.splits}
-        return groups | {path: spec.metadata() for path, spec in self.arrays().items()}
-
-    def root(self, recordings: list[dict[str, Any]], *, complete: bool) -> dict[str, Any]:
-        """The root's metadata, with a copy of all the rest, which xarray looks for."""
-        state = {"fingerprint": self.fingerprint(), "complete": complete}
-        copy = {"kind": "inline", "must_understand": False, "metadata": self.nodes(recordings)}
-        return group(self.model_dump(mode="json") | state) | {"consolidated_metadata": copy}
+        return groups | {name: group({}) for name in self.splits} | super().nodes(recordings)
 
     def _library_arrays(self) -> Iterator[ArraySpec]:
         def flat(path: str, axis: str, size: int, *rest: str) -> ArraySpec:

@@ -11,7 +11,8 @@ from sns_fast.config import load_config
 from sns_fast.errors import StoreError
 from sns_fast.signatures.library import Library, Outcome
 from sns_fast.store.files import Files, open_files
-from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, Header, json_digest
+from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, BaseHeader, Header, json_digest
+from sns_fast.store.power_layout import PowerHeader
 from sns_fast.store.shards import ShardedArray
 from sns_fast.units import PathName
 
@@ -38,8 +39,16 @@ def is_store(location: PathName) -> bool:
     return read_root(open_files(location)) is not None
 
 
-class StoreReader:
-    """The header, arrays and library of one store."""
+def fingerprint_of(location: PathName) -> str | None:
+    """The digest of the contents of the store there, if there is one."""
+    root = read_root(open_files(location))
+    return None if root is None else str(root["attributes"].get("fingerprint"))
+
+
+class BaseReader:
+    """The header and the arrays of a store of any kind."""
+
+    header: BaseHeader
 
     def __init__(self, location: PathName, *, unfinished_too: bool = False) -> None:
         self.files = open_files(location)
@@ -58,17 +67,43 @@ class StoreReader:
                 f"{location}: the store is unfinished; run the command that began it again"
             )
         try:
-            self.header = Header.model_validate(attributes)
+            kind = PowerHeader if attributes.get("kind") == "power" else Header
+            self.header = kind.model_validate(attributes)
         except ValidationError:
             raise self._altered() from None
         self.fingerprint = self.header.fingerprint()
         if self.fingerprint != attributes.get("fingerprint"):
             raise self._altered()
-        self.config = load_config(self.header.config)
         self.specs = self.header.arrays()
 
     def array(self, path: str) -> ShardedArray:
         return ShardedArray(self.files, self.specs[path], self.fingerprint)
+
+    @property
+    def consolidated(self) -> dict[str, Any]:
+        """The root's copy of every other node's metadata."""
+        return dict((self.root.get("consolidated_metadata") or {}).get("metadata", {}))
+
+    def size(self) -> int:
+        with self.files.explain("cannot list the store"):
+            return sum(size for _, size in self.files.walk())
+
+    def _altered(self) -> StoreError:
+        return StoreError(
+            f"{self.files.location}/{METADATA}: the metadata is damaged or was edited"
+        )
+
+
+class StoreReader(BaseReader):
+    """A data set of mixtures, or a library."""
+
+    header: Header
+
+    def __init__(self, location: PathName, *, unfinished_too: bool = False) -> None:
+        super().__init__(location, unfinished_too=unfinished_too)
+        if not isinstance(self.header, Header):
+            raise StoreError(f"{location}: holds household power, not waveforms")
+        self.config = load_config(self.header.config)
 
     @cached_property
     def recordings(self) -> list[dict[str, Any]]:
@@ -83,11 +118,6 @@ class StoreReader:
         if found is None:
             raise self._altered()
         return found
-
-    @property
-    def consolidated(self) -> dict[str, Any]:
-        """The root's copy of every other node's metadata."""
-        return dict((self.root.get("consolidated_metadata") or {}).get("metadata", {}))
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
@@ -111,7 +141,8 @@ class StoreReader:
             current, length, on.astype(np.bool), settings, self.outcomes, sources, origin
         )
 
-    def _altered(self) -> StoreError:
-        return StoreError(
-            f"{self.files.location}/{METADATA}: the metadata is damaged or was edited"
-        )
+
+def open_store(location: PathName) -> BaseReader:
+    """The reader that fits a finished store's kind."""
+    reader = BaseReader(location)
+    return StoreReader(location) if isinstance(reader.header, Header) else reader

@@ -1,16 +1,19 @@
 """Begin, resume, replace and finish a store, without ever harming anything else."""
 
 import json
+import operator
 import random
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from sns_fast.errors import StoreError
+from sns_fast.running.threads import Threads
 from sns_fast.settings import config_differences
 from sns_fast.store.files import TEMPORARY, Files
-from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, OUR_KEY, Header, group
+from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, OUR_KEY, BaseHeader, Recordings, group
 from sns_fast.store.reader import read_json, read_root
 from sns_fast.store.shards import DamagedShard, ShardedArray
 from sns_fast.units import Array
@@ -36,7 +39,7 @@ def check_target(files: Files, sources: list[str]) -> dict[str, Any] | None:
     return root and root["attributes"]
 
 
-def differences(attributes: dict[str, Any], header: Header) -> list[str]:
+def differences(attributes: dict[str, Any], header: BaseHeader) -> list[str]:
     """How the request that began a store differs from the one that `header` describes."""
 
     def request(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -48,8 +51,8 @@ def differences(attributes: dict[str, Any], header: Header) -> list[str]:
     new = header.model_dump(mode="json")
     if "config" not in attributes or attributes.get("format_version") != FORMAT_VERSION:
         return ["it was half removed, or has another format"]
-    if bool(attributes["splits"]) != bool(header.splits):
-        return ["it is a data set" if attributes["splits"] else "it is a library"]
+    if attributes.get("kind") != header.kind:
+        return [f"it is of the kind {attributes.get('kind')}"]
     found = config_differences(request(attributes), request(new))
     if sources(attributes).keys() != sources(new).keys():
         before, now = (", ".join(sources(side).values()) for side in (attributes, new))
@@ -60,7 +63,7 @@ def differences(attributes: dict[str, Any], header: Header) -> list[str]:
 class StoreWriter:
     """Writes what one header describes. Identical writers can work side by side."""
 
-    def __init__(self, files: Files, header: Header, recordings: list[dict[str, Any]]) -> None:
+    def __init__(self, files: Files, header: BaseHeader, recordings: Recordings = ()) -> None:
         self.files, self.header, self._recordings = files, header, recordings
         self.fingerprint = header.fingerprint()
         self.specs = header.arrays()
@@ -117,12 +120,25 @@ class StoreWriter:
                 else:
                     time.sleep(random.uniform(0.01, 0.1))
 
+    @contextmanager
+    def begin(self, values: dict[str, Array], *, overwrite: bool) -> Iterator[bool]:
+        """Claim the store, and write its metadata and these arrays; say if it is being resumed."""
+        with self.claim(overwrite=overwrite) as resumed:
+            steps = [partial(self.write_metadata, resumed=resumed)]
+            steps += [
+                partial(self._write_shard, path, array, shard, resumed=resumed)
+                for path, array in values.items()
+                for shard in range(self.specs[path].shards)
+            ]
+            Threads(writing=True).run(operator.call, steps)
+            yield resumed
+
     def write_metadata(self, *, resumed: bool) -> None:
         for path, node in self.header.nodes(self._recordings).items():
             if not resumed or not same_node(read_json(self.files, f"{path}/{METADATA}"), node):
                 self.files.write(f"{path}/{METADATA}", _encode(node))
 
-    def write_shard_of(self, path: str, values: Array, shard: int, *, resumed: bool) -> None:
+    def _write_shard(self, path: str, values: Array, shard: int, *, resumed: bool) -> None:
         """Write one shard of an array that is in memory whole, unless it is there and intact."""
         array = self.array(path)
         rows = array.spec.rows(shard)

@@ -26,6 +26,7 @@ def train(
     store: PathName,
     out: PathName,
     *,
+    preset: str | None = None,
     config: ConfigLike = None,
     minutes: float | None = None,
     steps: int | None = None,
@@ -43,6 +44,7 @@ def train(
         model: A name in `MODELS`.
         store: A data set, local or remote.
         out: The run's folder.
+        preset: A named config, of those that the model's task has.
         config: A TOML file, or a mapping of the same shape. The next three arguments override it.
         minutes: Fit the whole schedule into this time.
         steps: Fit it into this many steps, which on a CPU repeats exactly.
@@ -55,7 +57,7 @@ def train(
     """
     began, path = time.perf_counter(), Path(out)
     settings = load_run_config(
-        model, config, seed=seed, training={"minutes": minutes, "steps": steps}
+        model, config, preset=preset, seed=seed, training={"minutes": minutes, "steps": steps}
     )
     hardware = choose_device(device)
     processes = count_processes(hardware, devices, settings)

@@ -49,6 +49,7 @@ def tune(
     store: PathName,
     out: PathName,
     *,
+    preset: str | None = None,
     config: ConfigLike = None,
     trials: int = 100,
     minutes: float | None = None,
@@ -62,7 +63,7 @@ def tune(
     Scores come from validation data alone. `minutes` or `steps` is the budget of a trial that is
     not cut short. Calling this again resumes, and processes that call it at once share the work.
     """
-    base = load_run_config(model, config, seed=seed, training={"minutes": minutes, "steps": steps})
+    base = load_run_config(model, config, preset=preset, seed=seed, training={"minutes": minutes, "steps": steps})
     kind, hardware, path = find_model(model).load(), choose_device(device), Path(out)
     task = kind.task(store, base)
     study = _open_study(path, {"model": model, "data": task.digest, **base.model_dump(mode="json")})
@@ -137,7 +138,7 @@ def _report(study: optuna.Study, path: Path, base: RunConfig) -> Tuning:
         )
         for trial in study.get_trials(False, _ENDED)
     ]
-    best = max(ended, key=lambda trial: (not trial.pruned, trial.score or 0))
+    best = max(ended, key=lambda trial: (not trial.pruned, trial.score is not None, trial.score or 0))
     if best.score is None:
         raise ConfigError(f"{path}: every trial diverged: lower training.learning_rate")
     # A trial's budget is no part of what was found.

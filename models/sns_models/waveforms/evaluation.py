@@ -1,6 +1,7 @@
 """Score a run on a test split, or on measured mixtures."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -69,50 +70,20 @@ class _Scored:
     devices_seen: int | None = None
 
 
-def evaluate(
-    run: PathName | Run,
-    data: PathName | None = None,
-    *,
-    split: str = "test",
-    report: PathName | bool = True,
-    device: str = "auto",
-    progress: Progress = silent,
-) -> Evaluation:
-    """Score a run, and write its report.
-
-    Args:
-        run: A trained run, or its folder.
-        data: A store with the run's labels, by default the one that it was trained on; PLAID's
-            aggregated release; or a manifest with several labels to a file.
-        split: Which split of a store.
-        report: An HTML file; True for one in the run's folder; False for none.
-        device: "cpu", "cuda" or "auto".
-        progress: Called with a stage, the units done and the units in all.
-    """
-    run = run if isinstance(run, Run) else load_run(run)
-    run.network.to(choose_device(device))
-    if data is None and not sns_fast.is_store(run.record.data):
-        raise RunError(f"{run.path}: its data is no longer at {run.record.data}; say where it is")
-    where = run.record.data if data is None else str(data)
-    if sns_fast.is_store(where):
-        dataset = sns_fast.open_dataset(where)
-        if data is None and dataset.fingerprint != run.record.data_digest:
-            raise RunError(
-                f"{where}: no longer what {run.path} was trained on; name it to score it"
-            )
-        scored = _score_store(run, dataset, where, split, progress)
+def evaluate(run: Run, data: str, *, split: str, progress: Progress) -> tuple[Evaluation, Callable[[], str]]:
+    """The scores, and a function that renders their report."""
+    if sns_fast.is_store(data):
+        scored = _score_store(run, sns_fast.open_dataset(data), data, split, progress)
     else:
-        scored, split = _score_measured(run, where, progress), "measured"
-    result = _summarize(run, scored, where, split)
-    if report:
+        scored, split = _score_measured(run, data, progress), "measured"
+    result = _summarize(run, scored, data, split)
+
+    def render() -> str:
         from sns_models.waveforms.report import render_report
 
-        suffix = "" if data is None else "-" + re.sub(r"\W+", "_", Path(where).resolve().stem)
-        suffix += f"-{split}" * (split not in ("test", "measured"))
-        path = run.path / f"report{suffix}.html" if report is True else Path(report)
-        write_file(path, render_report(result, run).encode())
-        result.report = str(path)
-    return result
+        return render_report(result, run)
+
+    return result, render
 
 
 def _score_store(

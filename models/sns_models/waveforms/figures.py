@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
-from sns_models.runs import Point
+from sns_fast import styled
 
 if TYPE_CHECKING:
     from sns_models.waveforms.evaluation import Evaluation
@@ -15,18 +15,10 @@ if TYPE_CHECKING:
 _QUIETEST_LABELS = 10
 
 
-def picture(figure: Figure, kind: str) -> bytes:
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=kind, dpi=120)
-    return buffer.getvalue()
-
-
-def _axes(height: float, columns: int = 1) -> tuple[Figure, Any]:
+@styled
+def _axes(height: float) -> tuple[Figure, Any]:
     figure = Figure((8, height), layout="constrained")
-    axes = figure.subplots(1, columns)
-    for each in figure.axes:
-        each.spines[["top", "right"]].set_visible(False)
-    return figure, axes
+    return figure, figure.subplots()
 
 
 def draw_by_loads(result: "Evaluation") -> Figure:
@@ -62,20 +54,6 @@ def draw_by_label(result: "Evaluation") -> Figure:
     axes.bar_label(bars, fmt="%.2f", padding=3, size=9)
     axes.set(xlabel="F1", xlim=(0, 1.08))
     axes.margins(y=0.01)
-    return figure
-
-
-def draw_learning(history: list[Point], best_step: int) -> Figure:
-    figure, (losses, scores) = _axes(3, columns=2)
-    steps = [point.step for point in history]
-    losses.plot(steps, [point.training_loss for point in history], ".-", label="training")
-    losses.plot(steps, [point.validation_loss for point in history], ".-", label="validation")
-    losses.set(xlabel="step", ylabel="loss", ylim=(0, None))
-    losses.legend(frameon=False)
-    scores.plot(steps, [point.validation_score for point in history], ".-", color="C1")
-    scores.axvline(best_step, color="grey", linestyle=":", label="the checkpoint kept")
-    scores.set(xlabel="step", ylabel="validation F1")
-    scores.legend(frameon=False, loc="lower right")
     return figure
 
 

@@ -16,6 +16,7 @@ from sns_models.hardware import choose_device
 from sns_models.runs import Run, RunError, load_run, write_file
 from sns_models.waveforms.windows import Scan, scan
 
+FORMATS = (".csv",)
 _STEPS_TO_A_WINDOW = 5
 
 
@@ -38,38 +39,18 @@ class Timeline(BaseModel):
 
 
 def predict(
-    run: PathName | Run,
+    run: Run,
     recording: PathName | sns_fast.Recording,
-    out: PathName | None = None,
+    out: Path | None,
     *,
+    progress: Progress,
     rate: float | None = None,
     voltage_scale: float = 1.0,
     current_scale: float = 1.0,
     channels: str = "vi",
     flip: bool = False,
-    device: str = "auto",
-    progress: Progress = silent,
 ) -> Timeline:
-    """Find the appliances in a recording of any length, rate and mains frequency.
-
-    Args:
-        run: A trained run, or its folder.
-        recording: A FLAC, WAV, CSV or NPY file of voltage and current, or arrays.
-        out: Also write the timeline there, as CSV or as a picture, by the suffix.
-        rate: In hertz, if the file does not say.
-        voltage_scale: A sample times this gives volts.
-        current_scale: A sample times this gives amperes.
-        channels: "vi" or "iv".
-        flip: Reverse the current. It is never done unasked, since a home can export power.
-        device: "cpu", "cuda" or "auto".
-        progress: Called with the seconds read so far, and no total.
-    """
-    run = run if isinstance(run, Run) else load_run(run)
-    if out is not None and not str(out).lower().endswith((".csv", ".png", ".svg", ".pdf")):
-        raise RunError(f"{out}: the timeline is written as .csv, .png, .svg or .pdf")
     name = "arrays" if isinstance(recording, sns_fast.Recording) else str(recording)
-    if out is not None and Path(out).resolve() == Path(name).resolve():
-        raise RunError(f"{out}: this is the recording itself")
     settings = run.facts.normalization
     scales = {"voltage_scale": voltage_scale, "current_scale": current_scale}
 
@@ -81,12 +62,12 @@ def predict(
             yield replace(block, current=-block.current) if flip else block
 
     span = min(_STEPS_TO_A_WINDOW, run.facts.window // settings.cycle)
-    found = scan(run.network.to(choose_device(device)), run.facts, blocks(), span)
+    found = scan(run.network, run.facts, blocks(), span)
     notes = ["The model was trained on simulated recordings."] * run.facts.simulated + found.notes
     intervals = _intervals(found, run.facts.labels, run.outcome.thresholds["presence"])
     timeline = Timeline(recording=name, duration=found.edges[-1], intervals=intervals, notes=notes)
     if out is not None:
-        _write(timeline, Path(out), run.facts.simulated)
+        _write(timeline, out, run.facts.simulated)
     return timeline
 
 
@@ -125,6 +106,7 @@ def _write(timeline: Timeline, out: Path, simulated: bool) -> None:
         table.writerows(interval.model_dump() for interval in timeline.intervals)
         write_file(out, text.getvalue().encode())
     else:
-        from sns_models.waveforms.figures import draw_timeline, picture
+        from sns_models.html import picture
+        from sns_models.waveforms.figures import draw_timeline
 
         write_file(out, picture(draw_timeline(timeline, simulated), out.suffix[1:].lower()))

@@ -12,7 +12,7 @@ import sns_fast
 from sns_fast import Array, PathName, Section
 from sns_models.config import RunConfig
 from sns_models.hardware import device_of
-from sns_models.tasks import Batch, Task, Validation
+from sns_models.tasks import Batch, Label, Task, Validation
 from sns_models.waveforms.augment import Augmentation, augment
 from sns_models.waveforms.data import Mixtures
 from sns_models.waveforms.metrics import tune_threshold
@@ -35,8 +35,7 @@ class WaveformConfig(RunConfig):
 class WaveformFacts(BaseModel):
     """What the training split was like."""
 
-    # A label goes into tables that spreadsheets open, so none may begin a formula.
-    labels: list[Annotated[str, Field(pattern=r"^\w+$")]]
+    labels: list[Label]
     synonyms: dict[str, str]
     normalization: sns_fast.Normalization
     window: PositiveInt
@@ -56,6 +55,8 @@ class WaveformFacts(BaseModel):
 class WaveformTask(Task):
     Config = WaveformConfig
     Facts = WaveformFacts
+    evaluate = "sns_models.waveforms.evaluation:evaluate"
+    predict = "sns_models.waveforms.prediction:predict"
 
     def __init__(self, store: PathName, config: WaveformConfig) -> None:
         dataset = sns_fast.open_dataset(store)

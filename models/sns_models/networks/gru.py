@@ -1,0 +1,42 @@
+"""The bidirectional GRU of Precioso and Gómez-Ullate (2020, section 4.2)."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from sns_fast import Section
+from sns_models.networks.base import Network
+from sns_models.power.task import PowerFacts, PowerTask
+
+
+class GruSettings(Section):
+    """The first recurrent layer's width; the second has twice as much."""
+
+    width: Annotated[int, Field(ge=1, le=1024)] = 64
+    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1
+
+
+class Gru(Network):
+    """From a normalised aggregate, (batch, 510), to power and to status logits, (batch, 480, appliances)."""
+
+    task = PowerTask
+    Settings = GruSettings
+
+    def __init__(self, settings: GruSettings, facts: PowerFacts) -> None:
+        super().__init__(settings, facts)
+        width = settings.width
+        self.convolutions = nn.Sequential(nn.Conv1d(1, 16, 20, padding=2), nn.ReLU(), nn.Conv1d(16, 8, 20, padding=2))
+        self.first = nn.GRU(8, width, batch_first=True, bidirectional=True)
+        self.second = nn.GRU(2 * width, 2 * width, batch_first=True, bidirectional=True)
+        self.dense, self.dropout = nn.Linear(4 * width, width), nn.Dropout(settings.dropout)
+        self.power, self.status = (nn.Linear(width, len(facts.appliances)) for _ in range(2))
+
+    def forward(self, aggregate: Tensor) -> tuple[Tensor, Tensor]:
+        steps = self.dropout(self.convolutions(aggregate[:, None])).transpose(1, 2)
+        # A state that is carried over 480 steps needs more digits than bfloat16 has.
+        with torch.autocast("cpu", enabled=False):
+            steps = self.second(self.first(steps.float())[0])[0]
+        steps = self.dropout(self.dense(steps).relu())
+        return self.power(steps).float(), self.status(steps).float()

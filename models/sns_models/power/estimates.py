@@ -1,0 +1,47 @@
+"""A run's estimates for one series, from the heads that it has trained."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+import sns_fast
+from sns_fast import Array
+from sns_models.power.task import PowerFacts
+from sns_models.power.windows import slide
+from sns_models.runs import Run
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Arrays of shape (time, appliances), NaN in the gaps. Those of an untrained head are None."""
+
+    power: Array | None
+    probability: Array | None
+    status: Array | None
+    power_from_status: Array | None
+    status_from_power: Array | None
+
+    @property
+    def best_power(self) -> Array:
+        return np.asarray(self.power_from_status if self.power is None else self.power)
+
+    @property
+    def best_status(self) -> Array:
+        return np.asarray(self.status_from_power if self.status is None else self.status)
+
+
+def estimate(run: Run, aggregate: Array, method: str | None = None) -> Estimates:
+    facts: PowerFacts = run.facts
+    weight = run.record.config["targets"]["weight"]
+    watts, logits = slide(run.network, aggregate, len(facts.appliances))
+    power = probability = status = power_from_status = status_from_power = None
+    fitted = [(f.rules[method or f.method], f.levels[method or f.method]) for f in facts.appliances.values()]
+    if weight < 1:
+        power = np.maximum(watts, 0)
+        columns = [sns_fast.status_of(p, rule, period=facts.period) for p, (rule, _) in zip(power.T, fitted, strict=True)]
+        status_from_power = np.column_stack(columns)
+    if weight > 0:
+        probability = 0.5 + 0.5 * np.tanh(logits / 2)
+        status = np.where(np.isnan(logits), np.float32(np.nan), logits >= 0)
+        power_from_status = np.column_stack([levels.reconstruct(s) for s, (_, levels) in zip(status.T, fitted, strict=True)])
+    return Estimates(power, probability, status, power_from_status, status_from_power)

@@ -1,0 +1,75 @@
+"""Pictures of a power model's estimates, and of a sweep."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from sns_fast import Array, styled
+from sns_models.power.evaluation import Traces
+from sns_models.power.windows import OUTPUT
+
+
+@styled
+def draw_traces(traces: Traces, names: list[str], period: int) -> Figure:
+    """For each appliance, a window in which it is on most: the paper's Figures 4 and 5."""
+    columns = [column for column in range(len(names)) if np.isfinite(traces.power[:, column]).any()]
+    figure = Figure((9, 0.6 + 2.3 * len(columns)), layout="constrained")
+    axes = figure.subplots(2 * len(columns), height_ratios=[4, 1] * len(columns), sharex=True)
+    for column, upper, lower in zip(columns, axes[::2], axes[1::2], strict=True):
+        # Chosen by the truth alone, so that it does not flatter the model.
+        activity = np.convolve(np.nan_to_num(traces.status[:, column]), np.hanning(OUTPUT), "same")
+        first = max(int(activity.argmax()) - OUTPUT // 2, 0)
+        shown = slice(first, first + OUTPUT)
+        hours = np.arange(len(traces.aggregate[shown])) * period / 3600
+        truth, found = traces.power[shown, column], traces.estimates.best_power[shown, column]
+        upper.fill_between(hours, traces.aggregate[shown], step="post", color="0.88", linewidth=0, label="aggregate")
+        upper.step(hours, truth, where="post", color="black", linewidth=1, label="true")
+        upper.step(hours, found, where="post", color="C1", linewidth=1, label="estimated")
+        upper.set(ylabel="W", ylim=(0, 1.6 * np.nanmax([*truth, *found, 10])))
+        upper.set_title(names[column], loc="left", size=10, pad=2)
+        _draw_status(lower, hours, {"true ON": traces.status[shown, column], "estimated ON": traces.estimates.best_status[shown, column]})
+    axes[-1].set(xlabel="hours")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
+    return figure
+
+
+def _draw_status(axes: Any, time: Array, rows: dict[str, Array]) -> None:
+    for row, (status, colour) in enumerate(zip(rows.values(), ("black", "C1"), strict=True)):
+        axes.fill_between(time, row - 0.4, row - 0.4 + 0.8 * (status == 1), step="post", color=colour, linewidth=0)
+    axes.set(ylim=(1.5, -0.5))
+    axes.set_yticks(range(len(rows)), list(rows), size=8)
+
+
+@styled
+def draw_series(time: Array, aggregate: Array, power: dict[str, Array], status: dict[str, Array], title: str) -> Figure:
+    figure = Figure((11, 2 + 1.3 * len(power)), layout="constrained")
+    top, *rows = figure.subplots(1 + len(power), sharex=True)
+    top.plot(time, aggregate, color="black", linewidth=0.6)
+    top.set(ylabel="aggregate (W)")
+    for number, (axes, name) in enumerate(zip(rows, power, strict=True)):
+        band = {"step": "post", "transform": axes.get_xaxis_transform(), "linewidth": 0}
+        axes.fill_between(time, status[name] == 1, color=f"C{number}", alpha=0.2, **band)
+        axes.plot(time, power[name], color=f"C{number}", linewidth=0.6)
+        axes.set(ylabel="W")
+        axes.set_title(f"{name} (ON shaded)", loc="left", size=9, pad=2)
+    rows[-1].set(xlabel="time (UTC)")
+    figure.suptitle(title, parse_math=False)
+    return figure
+
+
+@styled
+def draw_weights(title: str, curves: dict[str, dict[str, dict[float, list[float]]]]) -> Figure:
+    """The paper's Figures 7 to 9. `curves[score][line][weight]` has a value for each seed."""
+    figure = Figure((10, 3.8), layout="constrained")
+    for axes, (score, lines) in zip(figure.subplots(1, 2), curves.items(), strict=True):
+        for number, (line, points) in enumerate(lines.items()):
+            weights = sorted(points)
+            means, spreads = ([summary(points[w]) for w in weights] for summary in (np.mean, np.std))
+            axes.errorbar(weights, means, spreads, fmt="o-", color=f"C{number}", label=line)
+            if (crossed := 0.0 if score == "F1" else 1.0) in points:
+                axes.plot(crossed, np.mean(points[crossed]), "o", color=f"C{number}", markerfacecolor="white", zorder=3)
+        axes.set(xlabel="weight of classification (hollow: from the other head)", ylabel=score, xlim=(-0.05, 1.05))
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+    figure.suptitle(title)
+    return figure

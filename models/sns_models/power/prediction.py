@@ -1,0 +1,104 @@
+"""From an aggregate series to each appliance's power and status."""
+
+import io
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike
+
+import sns_fast
+from sns_fast import Array, PathName, Progress
+from sns_models.power.estimates import estimate
+from sns_models.power.windows import stretches
+from sns_models.runs import Run, RunError, write_file
+
+FORMATS = (".csv", ".parquet")
+
+
+@dataclass(frozen=True)
+class Disaggregation:
+    """Series on the run's period, with NaN in the gaps of the aggregate."""
+
+    time: Array
+    """The start of each bin in UTC; from 1970 for a plain array."""
+    aggregate: Array
+    power: dict[str, Array]
+    status: dict[str, Array]
+    methods: dict[str, str]
+    period: int
+    notes: list[str]
+
+    def totals(self) -> dict[str, Any]:
+        """What the command prints."""
+        appliances = {
+            name: {
+                "method": self.methods[name],
+                "kwh": float(np.nansum(power, dtype=np.float64)) * self.period / 3.6e6,
+                "hours_on": int(np.count_nonzero(self.status[name] == 1)) * self.period / 3600,
+                "activations": len(stretches(self.status[name] == 1)),
+            }
+            for name, power in self.power.items()
+        }
+        missing = int(np.isnan(self.aggregate).sum())
+        return {"samples": len(self.time), "missing": missing, "appliances": appliances, "notes": self.notes}
+
+
+def predict(
+    run: Run,
+    data: PathName | ArrayLike,
+    out: Path | None,
+    *,
+    progress: Progress,
+    timezone: str | None = None,
+    date_order: Any = None,
+) -> Disaggregation:
+    facts, weight = run.facts, run.record.config["targets"]["weight"]
+    if isinstance(data, str | PathLike):
+        house = sns_fast.read_aggregate(data, facts.period, timezone=timezone, date_order=date_order)
+    else:
+        watts = np.asarray(data, np.float32)
+        if watts.ndim != 1:
+            raise RunError(f"the aggregate must be one-dimensional, not of shape {watts.shape}")
+        house = sns_fast.Household(0, facts.period, np.where(watts == 0, np.float32(np.nan), watts), {})
+    found = estimate(run, house.aggregate)
+    notes = ["The model was trained on simulated houses."] * facts.simulated
+    notes += ["Power is reconstructed from status: the power head was not trained."] * (weight == 1)
+    notes += ["Status is thresholded from power: the status head was not trained."] * (weight == 0)
+    result = Disaggregation(
+        time=house.time,
+        aggregate=house.aggregate,
+        power=dict(zip(facts.appliances, found.best_power.T, strict=True)),
+        status=dict(zip(facts.appliances, found.best_status.T, strict=True)),
+        methods={name: fitted.method for name, fitted in facts.appliances.items()},
+        period=facts.period,
+        notes=notes,
+    )
+    if out is not None:
+        name = Path(data).name if isinstance(data, str | PathLike) else "aggregate"
+        write_file(out, _encode(result, out.suffix.lower(), name + " (model trained on simulated data)" * facts.simulated))
+    return result
+
+
+def _encode(result: Disaggregation, suffix: str, title: str) -> bytes:
+    if suffix not in FORMATS:
+        from sns_models.html import picture
+        from sns_models.power.figures import draw_series
+
+        return picture(draw_series(result.time, result.aggregate, result.power, result.status, title), suffix[1:])
+    columns = [
+        pl.Series("time", result.time.astype("datetime64[ms]")).dt.replace_time_zone("UTC"),
+        pl.Series("aggregate", result.aggregate).fill_nan(None),
+    ]
+    for name, power in result.power.items():
+        columns.append(pl.Series(f"{name}_power", power).fill_nan(None))
+        columns.append(pl.Series(f"{name}_status", result.status[name]).fill_nan(None).cast(pl.Int8))
+    table, buffer = pl.DataFrame(columns), io.BytesIO()
+    if suffix == ".csv":
+        table.write_csv(buffer, datetime_format="%Y-%m-%dT%H:%M:%SZ", float_precision=1)
+    else:
+        table.write_parquet(buffer)
+    return buffer.getvalue()

@@ -1,0 +1,138 @@
+"""The thresholding paper's experiments: models by methods by loss weights by seeds."""
+
+import itertools
+import statistics
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from sns_fast import ConfigError, ConfigLike, PathName, Progress, counter, silent
+from sns_models.config import load_run_config
+from sns_models.html import picture
+from sns_models.power import evaluation
+from sns_models.power.evaluation import ApplianceScore, PowerEvaluation
+from sns_models.power.figures import draw_weights
+from sns_models.power.task import PowerTask
+from sns_models.registry import find_model
+from sns_models.runs import write_file
+from sns_models.training.train import train
+
+_TABLES: dict[str, tuple[float, Callable[[ApplianceScore], float | None], str]] = {
+    "Table 6: MAE in watts, of regression": (0, lambda score: score.mae, ".1f"),
+    "Table 7: F1, of classification": (1, lambda score: score.f1, ".2f"),
+    "Table 9: MAE in watts, reconstructed from classification": (1, lambda score: score.mae, ".1f"),
+    "Table 10: F1, thresholded from regression": (0, lambda score: score.f1, ".2f"),
+}
+
+
+class Cell(BaseModel):
+    """One run under one method."""
+
+    model: str
+    method: str
+    weight: float
+    seed: int
+    steps: int
+    scores: PowerEvaluation
+
+
+class Sweep(BaseModel):
+    """All the scores, and what was written."""
+
+    cells: list[Cell]
+    tables: str
+    """In Markdown, as in `tables.md`."""
+    files: list[str]
+
+
+def sweep(
+    models: str | Sequence[str],
+    store: PathName,
+    out: PathName,
+    *,
+    methods: Sequence[str] = ("mp", "vs", "at"),
+    weights: Sequence[float] = (0, 0.5, 1),
+    seeds: Sequence[int] = (0,),
+    preset: str | None = None,
+    config: ConfigLike = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Sweep:
+    """Train and score every combination, each as a run under the folder `out`.
+
+    Calling it again resumes, and may add combinations. At weight 0 the labels play no part, so one
+    run serves every method. The other arguments are those of `train`.
+    """
+    names, path = models.split(",") if isinstance(models, str) else models, Path(out)
+    budget = {"minutes": minutes, "steps": steps}
+    plan = {}
+    for model, method, weight, seed in itertools.product(names, methods, weights, seeds):
+        if find_model(model).load().task is not PowerTask:
+            raise ConfigError(f"{model} is not a model of household power; for it, see `models tune`")
+        targets = {"method": method, "weight": weight}
+        settings = load_run_config(model, config, preset=preset, seed=seed, training=budget, targets=targets).model_dump()
+        settings["targets"] |= {} if weight else {"method": None}
+        plan[model, method, float(weight), seed] = settings
+    if not plan:
+        raise ConfigError("a sweep needs at least one model, method, weight and seed")
+    advance, cells = counter(progress, "sweeping", len(plan)), []
+    for (model, method, weight, seed), settings in plan.items():
+        folder = path / "runs" / f"{model}-{method if weight else 'any'}-w{weight:g}-s{seed}"
+        run = train(model, store, folder, config=settings, device=device, devices=1)
+        scores, _ = evaluation.evaluate(run, store, split="test", progress=silent, method=method)
+        cells.append(Cell(model=model, method=method, weight=weight, seed=seed, steps=run.outcome.steps, scores=scores))
+        advance(1)
+
+    result = Sweep(cells=cells, tables=_tables(cells), files=[])
+    contents = {"tables.md": result.tables.encode(), "scores.json": result.model_dump_json(include={"cells"}).encode()}
+    for name in cells[0].scores.appliances:
+        title = name + " (simulated)" * cells[0].scores.simulated
+        contents[f"{name}.png"] = picture(draw_weights(title, _curves(cells, name)), "png")
+    for name, content in contents.items():
+        write_file(path / name, content)
+        result.files.append(str(path / name))
+    return result
+
+
+def _curves(cells: list[Cell], name: str) -> dict[str, dict[str, dict[float, list[float]]]]:
+    curves: dict[str, dict[str, dict[float, list[float]]]] = {"F1": {}, "MAE (W)": {}}
+    for cell in cells:
+        score = cell.scores.appliances[name]
+        for lines, value in zip(curves.values(), (score.f1, score.mae), strict=True):
+            points = lines.setdefault(f"{cell.model}, {cell.method}", {})
+            if value is not None:
+                points.setdefault(cell.weight, []).append(value)
+    return curves
+
+
+def _tables(cells: list[Cell]) -> str:
+    """Means over seeds, with their standard deviation where there are several."""
+    first = cells[0].scores
+    names = list(dict.fromkeys([*first.appliances, *first.unseen]))
+    lines = ["The data is simulated.", ""] * first.simulated
+    for number, (title, (weight, pick, digits)) in enumerate(_TABLES.items()):
+        rows: dict[tuple[str, str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for cell in cells:
+            # A regression's error does not depend on the labels, so one method's cells suffice.
+            if cell.weight != weight or (number == 0 and cell.method != cells[0].method):
+                continue
+            groups = {"seen" if first.seen else "unseen": cell.scores.appliances} | ({"unseen": cell.scores.unseen} if first.unseen else {})
+            for houses, scores in groups.items():
+                for name, score in scores.items():
+                    if (value := pick(score)) is not None:
+                        rows[houses, cell.method if number else "any", cell.model][name].append(value)
+        if rows:
+            table = [["Houses", "Method", "Model", *names], ["---"] * (3 + len(names))]
+            table += [[*key, *(_spread(row[name], digits) for name in names)] for key, row in sorted(rows.items())]
+            lines += [f"### {title}", "", *(f"| {' | '.join(row)} |" for row in table), ""]
+    return "\n".join(lines)
+
+
+def _spread(values: list[float], digits: str) -> str:
+    if len(values) < 2:
+        return "".join(format(value, digits) for value in values)
+    return f"{statistics.mean(values):{digits}} ± {statistics.stdev(values):{digits}}"

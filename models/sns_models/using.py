@@ -1,0 +1,106 @@
+"""Score a run, or predict with it, whatever its kind."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import sns_fast
+from sns_fast import PathName, Progress, silent
+from sns_models.hardware import choose_device
+from sns_models.runs import Run, RunError, load_run, write_file
+
+_PICTURES = (".png", ".svg", ".pdf")
+
+
+def evaluate(
+    run: PathName | Run,
+    data: PathName | None = None,
+    *,
+    split: str = "test",
+    method: str | None = None,
+    report: PathName | bool = True,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Any:
+    """Score a run, and write its report. Returns an `Evaluation` or a `PowerEvaluation`.
+
+    Args:
+        run: A trained run, or its folder.
+        data: A store like the one that it was trained on, which is the default. For a waveform
+            model, also PLAID's aggregated release or a manifest with several labels to a file.
+        split: Which split of a store.
+        method: For a power model with no status head, the thresholding method to score it under.
+        report: An HTML file; True for one in the run's folder; False for none.
+        device: "cpu", "cuda" or "auto".
+        progress: Called with a stage, the units done and the units in all.
+    """
+    run = run if isinstance(run, Run) else load_run(run)
+    where = run.record.data if data is None else str(data)
+    if data is None and (found := sns_fast.fingerprint_of(where)) != run.record.data_digest:
+        if found is None:
+            raise RunError(f"{run.path}: its data is no longer at {where}; say where it is")
+        raise RunError(f"{where}: no longer what {run.path} was trained on; name it to score it")
+    score = _bound(run, run.network.task.evaluate, method=method)
+    with _on(run, device):
+        result, render = score(run, where, split=split, progress=progress)
+    if report:
+        suffix = "" if data is None else "-" + re.sub(r"\W+", "_", Path(where).resolve().stem)
+        suffix += "".join(f"-{part}" for part in (split, method) if part not in ("test", None))
+        path = run.path / f"report{suffix}.html" if report is True else Path(report)
+        write_file(path, render().encode())
+        result.report = str(path)
+    return result
+
+
+def predict(
+    run: PathName | Run,
+    data: Any,
+    out: PathName | None = None,
+    *,
+    device: str = "auto",
+    progress: Progress = silent,
+    **options: Any,
+) -> Any:
+    """Find the appliances in a recording or a series of any length.
+
+    A waveform model takes a FLAC, WAV, CSV or NPY file of voltage and current, or a
+    `sns_fast.Recording`, and returns a `Timeline`. Its options are `rate` in hertz, `voltage_scale`,
+    `current_scale` and `channels`, as in a manifest, and `flip` to reverse the current, which is
+    never done unasked, since a home can export power.
+
+    A power model takes a table or a house's folder, or an array of watts at its own period, and
+    returns a `Disaggregation`. Its options are `timezone` and `date_order`, as on import.
+
+    `out` also gets the result, as a table or a picture, by its suffix.
+    """
+    run = run if isinstance(run, Run) else load_run(run)
+    path, target = None if out is None else Path(out), run.network.task.predict
+    formats = (*resolve_name(target.partition(":")[0]).FORMATS, *_PICTURES)
+    if path and path.suffix.lower() not in formats:
+        raise RunError(f"{out}: the result is written as one of {', '.join(formats)}")
+    if path and isinstance(data, str | Path) and path.resolve() == Path(data).resolve():
+        raise RunError(f"{out}: this is the input itself")
+    with _on(run, device):
+        return _bound(run, target, **options)(run, data, path, progress=progress)
+
+
+def _bound(run: Run, target: str, **options: Any) -> Callable[..., Any]:
+    function = resolve_name(target)
+    given = {name: value for name, value in options.items() if value is not None}
+    if foreign := sorted(given.keys() - inspect.signature(function).parameters.keys()):
+        raise RunError(f"{run.path}: {foreign[0]} does not apply to the model {run.record.model}")
+    return partial(function, **given)
+
+
+@contextmanager
+def _on(run: Run, device: str) -> Iterator[None]:
+    run.network.to(choose_device(device))
+    try:
+        yield
+    finally:
+        run.network.cpu()

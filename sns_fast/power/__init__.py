@@ -1,0 +1,1 @@
+"""Household power: readers, resampling, thresholds and concurrency."""

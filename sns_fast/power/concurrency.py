@@ -1,0 +1,118 @@
+"""How many appliances run at once (COLD, Tables II and III)."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from pydantic import BaseModel
+
+from sns_fast.errors import SourceError
+from sns_fast.kernels.power import count_on, count_values
+from sns_fast.power.config import PowerConfig, choose_appliances
+from sns_fast.power.households import open_households
+from sns_fast.power.meters import House, Meter
+from sns_fast.power.sources import find_houses
+from sns_fast.progress import Progress, counter, silent
+from sns_fast.recordings.labels import LabelNames
+from sns_fast.settings import ConfigLike, load_settings
+from sns_fast.store.reader import is_store
+from sns_fast.units import Array, PathName
+
+_ON_ABOVE = 5.0
+_LONGEST_GAP = 60.0
+_BANDS = (slice(1, 2), slice(2, 6), slice(6, 10), slice(10, None))
+_MAX_METERS, _MAX_SECONDS = 255, 2**30
+
+
+class HouseConcurrency(BaseModel):
+    """One house."""
+
+    meters: int
+    percent: list[float]
+    """Of the time with anything on: 1, 2 to 5, 6 to 9, and 10 or more loads."""
+    max: int
+    seconds: list[int]
+    """With 1, 2, 3 and so on."""
+
+
+class Concurrency(BaseModel):
+    """The report of `count_concurrency`."""
+
+    simulated: bool
+    houses: dict[str, HouseConcurrency]
+    plot: str | None = None
+
+
+def count_concurrency(
+    source: PathName,
+    *,
+    houses: Sequence[str | int] | None = None,
+    appliances: Sequence[str] | None = None,
+    config: ConfigLike = None,
+    plot: PathName | None = None,
+    progress: Progress = silent,
+) -> Concurrency:
+    """Count the meters that are on in each second of a source, or the labels in each bin of a store.
+
+    A meter is on above 5 W, or above its metadata's threshold, and off across gaps of over 60 s.
+    The mains are left out. `config` is that of `import_power`, for reading tables and synonyms, and
+    `plot` a file for the paper's Figures 2 and 3.
+    """
+    settings = load_settings(PowerConfig, config, houses=houses or None, appliances=appliances or None)
+    if is_store(source):
+        data = open_households(source)
+        names = data.choose_houses(houses or None)
+        labels, result = data.choose_appliances(appliances or None, names), Concurrency(simulated=data.simulated, houses={})
+        for name in names:
+            on = [power > _ON_ABOVE for label, power in data[name].power.items() if label in labels]
+            seconds = data.period * np.bincount(np.atleast_1d(np.sum(on, axis=0, dtype=int)))
+            result.houses[name] = _describe(len(on), seconds)
+    else:
+        found, name_of = find_houses(source, settings), LabelNames(settings.synonyms)
+        result = Concurrency(simulated=found[0].kind == "simulated", houses={})
+        wanted, metered = set(map(name_of, settings.appliances or ())), []
+        for house in found:
+            meters = house.open().appliances
+            metered += [name_of(meter.label) for meter in meters]
+            meters = [meter for meter in meters if not wanted or name_of(meter.label) in wanted]
+            result.houses[house.name] = _describe(len(meters), _seconds_by_count(house, meters, progress))
+        choose_appliances(settings.appliances, metered, settings.synonyms)
+    if plot is not None:
+        from sns_fast.power.plots import plot_concurrency
+
+        result.plot = plot_concurrency(plot, {n: h.seconds for n, h in result.houses.items()}, result.simulated)
+    return result
+
+
+def _seconds_by_count(house: House, meters: list[Meter], progress: Progress) -> Array:
+    """One meter is in memory at a time, beside one byte for each second."""
+    if len(meters) > _MAX_METERS:
+        raise SourceError(f"{house.name}: {len(meters)} meters are past the limit of {_MAX_METERS}")
+    advance = counter(progress, house.name, len(meters))
+    start, counts = None, np.zeros(0, np.uint8)
+    for meter in meters:
+        readings = meter.read().tidied(Counter())
+        if len(readings.times):
+            # A meter that reports once a minute or less often has no gap between its readings.
+            period = readings.period()
+            gap, own = (1.5 * period, period) if period >= _LONGEST_GAP else (_LONGEST_GAP, 1.0)
+            first, end = math.floor(readings.times[0]), math.ceil(readings.times[-1] + own)
+            start = first if start is None else start
+            margins = max(start - first, 0), max(end - start - len(counts), 0)
+            if len(counts) + sum(margins) > _MAX_SECONDS:
+                raise SourceError(f"{house.name}: the times of {meter.label} span over 34 years")
+            counts, start = np.pad(counts, margins) if any(margins) else counts, min(start, first)
+            threshold = _ON_ABOVE if meter.on_threshold is None else meter.on_threshold
+            count_on(readings.times, readings.watts, threshold, gap, own, start, counts)
+        del readings
+        advance(1)
+    seconds = np.zeros(_MAX_METERS + 1, np.int64)
+    count_values(counts, seconds)
+    return seconds
+
+
+def _describe(meters: int, seconds: Array) -> HouseConcurrency:
+    active = np.trim_zeros(seconds[1:], "b").tolist()
+    percent = [100 * float(seconds[band].sum()) / max(sum(active), 1) for band in _BANDS]
+    return HouseConcurrency(meters=meters, percent=percent, max=len(active), seconds=active)

@@ -1,0 +1,80 @@
+"""The settings of an import of household power."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
+
+from sns_fast.errors import ConfigError, suggest
+from sns_fast.recordings.labels import LabelNames
+from sns_fast.settings import Section
+
+Moment = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
+
+_PAPER = {
+    "houses": ["house_1", "house_2", "house_5"],
+    "appliances": ["dishwasher", "fridge", "washing_machine"],
+    "dates": {
+        "house_1": ["2013-04-12", "2014-12-15"],
+        "house_2": ["2013-05-22", "2013-10-03T06:16"],
+        "house_5": ["2014-04-29", "2014-09-01"],
+    },
+    "ceiling": 10_000,
+    "floor": 10,
+}
+
+
+class PowerConfig(Section):
+    """As `docs/power.md` lists them."""
+
+    model_config = Section.model_config | {"coerce_numbers_to_str": True}
+
+    preset: Literal["default", "paper"] = "default"
+    houses: list[str] | None = None
+    appliances: list[str] | None = None
+    start: Moment | None = None
+    end: Moment | None = None
+    dates: dict[str, tuple[Moment, Moment]] = {}
+    period: Annotated[int, Field(ge=1, le=86_400)] = 60
+    hold: PositiveFloat = 300.0
+    ceiling: PositiveFloat | None = None
+    floor: NonNegativeFloat | None = None
+    timezone: str = "UTC"
+    date_order: Literal["dmy", "mdy"] | None = None
+    synonyms: dict[str, str] = {}
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    days: Annotated[int, Field(ge=1, le=3660)] = 60
+
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        return _PAPER if given.get("preset") == "paper" else {}
+
+    @field_validator("timezone")
+    @classmethod
+    def _known(cls, name: str) -> str:
+        try:
+            return ZoneInfo(name).key
+        except (KeyError, ValueError, OSError):
+            raise ValueError(f"{name!r} is not a time zone such as Europe/London") from None
+
+
+def choose_houses(wanted: Iterable[str | int] | None, known: Iterable[str]) -> list[str]:
+    """The names among `known` that `wanted` means, where 2 stands for house_2; or all."""
+    names = list(known)
+    chosen = []
+    for name in names if wanted is None else map(str, wanted):
+        if (match := next((n for n in (name, f"house_{name}") if n in names), None)) is None:
+            raise ConfigError(f"no house is named {name!r}: {suggest(name, names)}")
+        chosen.append(match)
+    return [name for name in names if name in chosen]
+
+
+def choose_appliances(wanted: Iterable[str] | None, known: Iterable[str], synonyms: Mapping[str, str]) -> list[str]:
+    """The labels among `known` that `wanted` spells; or all."""
+    labels = sorted(set(known))
+    chosen = labels if wanted is None else sorted(set(map(LabelNames(synonyms), wanted)))
+    if unknown := [label for label in chosen if label not in labels]:
+        raise ConfigError(f"no house meters {unknown[0]!r}: {suggest(unknown[0], labels)}")
+    return chosen

@@ -1,0 +1,74 @@
+"""Houses on one grid of time, in memory."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from sns_fast.errors import StoreError
+from sns_fast.power.config import choose_appliances, choose_houses
+from sns_fast.store.power_layout import PowerHeader
+from sns_fast.store.reader import BaseReader
+from sns_fast.units import Array, PathName
+
+
+@dataclass(frozen=True)
+class Household:
+    """One house. Power is float32 watts, the mean over each bin, and NaN where it is missing."""
+
+    start: int
+    """Of the first bin, in Unix seconds."""
+    period: int
+    aggregate: Array
+    power: dict[str, Array]
+    """Of the appliances that it meters. Any other is unknown, not off."""
+
+    @property
+    def time(self) -> Array:
+        """The start of each bin, in UTC."""
+        return (self.start + self.period * np.arange(len(self.aggregate))).astype("datetime64[s]")
+
+    def observed(self, appliance: str) -> Array:
+        """An appliance's power, less the outages of the aggregate; all NaN if it is not metered."""
+        power = self.power.get(appliance, np.full_like(self.aggregate, np.nan))
+        outage = np.isnan(self.aggregate)
+        return power if outage.all() else np.where(outage, np.float32(np.nan), power)
+
+
+class Households(Mapping[str, Household]):
+    """The houses of a store, by name. Each is read when it is asked for."""
+
+    def __init__(self, reader: BaseReader, header: PowerHeader) -> None:
+        self._reader, self._header = reader, header
+        self.appliances, self.period, self.simulated = header.appliances, header.period, header.simulated
+        self.location, self.fingerprint = reader.files.address, reader.fingerprint
+
+    def __getitem__(self, name: str) -> Household:
+        info = self._header.houses[name]
+        rows = slice(info.offset, info.offset + info.length)
+        table = self._reader.array("power").read(rows) if info.appliances else np.empty((0, 0))
+        power = {label: table[:, self.appliances.index(label)].copy() for label in info.appliances}
+        return Household(info.start, self.period, self._reader.array("aggregate").read(rows), power)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._header.houses)
+
+    def __len__(self) -> int:
+        return len(self._header.houses)
+
+    def choose_houses(self, wanted: Iterable[str | int] | None) -> list[str]:
+        """The names that `wanted` means, where 2 stands for house_2; or all."""
+        return choose_houses(wanted, self)
+
+    def choose_appliances(self, wanted: Iterable[str] | None, houses: Iterable[str]) -> list[str]:
+        """The labels that `wanted` spells, or all, among those metered in `houses`."""
+        metered = [label for house in houses for label in self._header.houses[house].appliances]
+        return choose_appliances(wanted, metered, self._header.config["synonyms"])
+
+
+def open_households(store: PathName) -> Households:
+    """Open a finished store of household power."""
+    reader = BaseReader(store)
+    if not isinstance(reader.header, PowerHeader):
+        raise StoreError(f"{store}: holds waveforms, not household power; see `sns-fast power import`")
+    return Households(reader, reader.header)

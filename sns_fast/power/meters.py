@@ -1,0 +1,73 @@
+"""What every reader of household power hands on."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sns_fast.kernels.power import count_steps
+from sns_fast.units import Array, Seconds
+
+_SAMPLED_STEPS = 100_000
+
+
+@dataclass(frozen=True)
+class Readings:
+    """One meter's readings, in the order of its file."""
+
+    times: Array
+    """Unix seconds, int64 or float64."""
+    watts: Array
+    """float32."""
+
+    def tidied(self, counts: Counter[str]) -> "Readings":
+        """In order and without blanks. Of those that share a time, only the last has any length."""
+        times, watts = self.times, self.watts
+        if not (known := np.isfinite(watts) & np.isfinite(times)).all():
+            counts["blank readings"] += int(np.count_nonzero(~known))
+            times, watts = times[known], watts[known]
+        earlier, repeated = count_steps(times)
+        if earlier:
+            order = times.argsort(kind="stable")
+            times, watts = times[order], watts[order]
+            repeated = count_steps(times)[1]
+        counts.update({"readings": len(times), "unsorted times": earlier, "repeated times": repeated})
+        return Readings(times, watts)
+
+    def period(self) -> Seconds:
+        """The usual time between sorted readings; 0 if there is just one time."""
+        every = len(self.times) // _SAMPLED_STEPS + 1
+        steps = self.times[1::every] - self.times[:-1:every]
+        steps = np.sort(steps[steps > 0])
+        return float(steps[(len(steps) - 1) // 2]) if len(steps) else 0.0
+
+
+@dataclass(frozen=True)
+class Meter:
+    """A channel that has been listed but not read."""
+
+    label: str
+    read: Callable[[], Readings]
+    on_threshold: float | None = None
+    """The watts above which its metadata calls it on."""
+
+
+@dataclass(frozen=True)
+class Meters:
+    """The channels of one house."""
+
+    mains: list[Meter]
+    """Their sum is the aggregate."""
+    appliances: list[Meter]
+    counts: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass(frozen=True)
+class House:
+    """A house that has been found. Opening it may read a whole table, so few are open at once."""
+
+    name: str
+    source: str
+    kind: str
+    open: Callable[[], Meters]

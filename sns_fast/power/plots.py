@@ -1,0 +1,65 @@
+"""Pictures of thresholds and of concurrency."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from sns_fast.figures import save_figure, styled
+from sns_fast.power.thresholds import Rule, levels_of, status_of, two_means
+from sns_fast.units import Array, PathName
+
+_SHOWN_SAMPLES = 240
+
+
+@styled
+def plot_thresholds(
+    folder: PathName, label: str, power: Array, period: int, rules: dict[str, Rule], simulated: bool
+) -> str:
+    """The distribution with its thresholds, and each method's status and reconstruction."""
+    figure = Figure((12, 1.2 + 1.5 * len(rules)), layout="constrained")
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(2, 3))[0]
+    histogram, clusters = left.subplots(), two_means(power)
+    histogram.hist(power[~np.isnan(power)], 80, log=True, color="silver")
+    for centroid, name in ((clusters.low, "centroids"), (clusters.high, None)):
+        histogram.axvline(centroid, color="black", linestyle="--", linewidth=1, label=name)
+    histogram.set(xlabel="power (W)", ylabel="samples")
+
+    # The stretch is centred on a busy half of its length.
+    energy = np.convolve(np.nan_to_num(power), np.hanning(_SHOWN_SAMPLES // 2), "same")
+    first = max(int(energy.argmax()) - _SHOWN_SAMPLES // 2, 0)
+    shown = slice(first, first + _SHOWN_SAMPLES)
+    hours = np.arange(len(power[shown])) * period / 3600
+    rows = right.subplots(len(rules), sharex=True, sharey=True)
+    for number, (axes, (method, rule)) in enumerate(zip(rows, rules.items(), strict=True)):
+        colour, status = f"C{number}", status_of(power, rule, period=period)
+        levels = levels_of(power, status)
+        histogram.axvline(rule.threshold, color=colour, label=f"{method}: {rule.threshold:,.0f} W")
+        band = {"step": "post", "transform": axes.get_xaxis_transform(), "linewidth": 0}
+        axes.fill_between(hours, status[shown] == 1, color=colour, alpha=0.15, **band)
+        axes.step(hours, power[shown], where="post", color="black", linewidth=0.8)
+        axes.step(hours, levels.reconstruct(status[shown]), where="post", color=colour)
+        title = f"{method}: ON shaded, reconstruction in colour; intrinsic error {levels.intrinsic_error:.1f} W"
+        axes.set_title(title, loc="left", size=9, pad=2)
+        axes.set(ylabel="W")
+    rows[-1].set(xlabel="hours")
+    histogram.legend(framealpha=1)
+    figure.suptitle(label + " (simulated)" * simulated)
+    # A label holds only letters, digits and underscores, so it cannot leave the folder.
+    return save_figure(figure, Path(folder) / f"{label}.png")
+
+
+@styled
+def plot_concurrency(out: PathName, seconds: dict[str, list[int]], simulated: bool) -> str:
+    columns = min(len(seconds), 3)
+    rows = math.ceil(len(seconds) / columns)
+    figure = Figure((1.5 + 4 * columns, 0.8 + 2.8 * rows), layout="constrained")
+    for number, (name, counts) in enumerate(seconds.items(), start=1):
+        axes = figure.add_subplot(rows, columns, number)
+        axes.bar(range(1, len(counts) + 1), counts, log=bool(counts))
+        axes.set_title(name + " (simulated)" * simulated, parse_math=False)
+        axes.set(xlabel="appliances on at once", ylabel="seconds")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return save_figure(figure, out)

@@ -1,0 +1,76 @@
+"""Find the houses in any source of household power."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+from sns_fast.errors import SourceError
+from sns_fast.power.config import PowerConfig, choose_houses
+from sns_fast.power.meters import House
+from sns_fast.power.readers import channels, tables
+from sns_fast.power.readers.simulator import simulate_houses
+from sns_fast.units import PathName
+
+PowerSources: TypeAlias = PathName | Iterable[PathName]
+
+_HDF5 = (".h5", ".hdf5", ".hdf")
+
+
+def as_list(sources: PowerSources) -> list[str]:
+    return [str(s) for s in ([sources] if isinstance(sources, str | PathLike) else sources)]
+
+
+def find_houses(sources: PowerSources, config: PowerConfig) -> list[House]:
+    """The chosen houses. One whose name recurs in another source is called SOURCE/NAME."""
+    houses = [house for source in as_list(sources) for house in _houses_of(source, config)]
+    uses = Counter(house.name for house in houses)
+    houses = [replace(h, name=f"{h.source}/{h.name}") if uses[h.name] > 1 else h for h in houses]
+    by_name = {house.name: house for house in houses}
+    if len(by_name) < len(houses):
+        twice = Counter(house.name for house in houses).most_common(1)[0][0]
+        raise SourceError(f"{twice}: two files or folders give a house of this name")
+
+    def in_numeric_order(name: str) -> str:
+        return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
+
+    return [by_name[name] for name in choose_houses(config.houses, sorted(by_name, key=in_numeric_order))]
+
+
+def _houses_of(source: str, config: PowerConfig) -> list[House]:
+    path = Path(source)
+    if source == "simulated" and not path.exists():
+        return list(simulate_houses(config))
+    try:
+        path.stat()
+        houses = list(_houses_at(path, config))
+        if not houses and path.is_dir():
+            # REDD keeps its houses one level down, in low_freq.
+            places = [*path.iterdir(), *(labels.parent for labels in path.glob(f"*/*/{channels.LABELS}"))]
+            visible = sorted(place for place in places if not place.name.startswith("."))
+            houses = [house for place in visible for house in _houses_at(place, config)]
+    except OSError as error:
+        raise SourceError(f"{source}: {error.strerror}") from None
+    if not houses:
+        raise SourceError(
+            f"{source}: not UK-DALE or REDD, NILMTK HDF5, or tables in CSV, Parquet or Feather"
+        )
+    return houses
+
+
+def _houses_at(path: Path, config: PowerConfig) -> Iterator[House]:
+    whole = path.resolve()
+    if (path / channels.LABELS).is_file():
+        yield House(whole.name, whole.parent.name, "channels", partial(channels.open_channels, path))
+    elif tables.SUFFIX.search(path.name) and path.is_file():
+        read = partial(tables.open_table, path, config)
+        yield House(tables.house_name(path), path.absolute().parent.name, "table", read)
+    elif path.suffix.lower() in _HDF5:
+        from sns_fast.power.readers import nilmtk  # h5py is slow to import
+
+        for number in nilmtk.list_buildings(path):
+            yield House(f"house_{number}", path.stem, "nilmtk", partial(nilmtk.open_building, path, number))

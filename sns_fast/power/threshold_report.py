@@ -1,0 +1,89 @@
+"""Every thresholding method on every appliance of a store: the paper's Tables 5 and 8."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import numpy as np
+from pydantic import BaseModel
+
+from sns_fast.errors import ConfigError
+from sns_fast.power.households import open_households
+from sns_fast.power.thresholds import PAPER_RULES, Rule, fit_rules, joined, levels_of, status_of, two_means
+from sns_fast.units import PathName
+
+
+class Thresholding(BaseModel):
+    """One method on one appliance. Power is in watts, and durations in seconds."""
+
+    threshold: float
+    min_off: float
+    min_on: float
+    off_power: float
+    on_power: float
+    intrinsic_error: float
+    on_share: float
+    later_on_share: float | None
+    """In the part that it was not fitted to."""
+
+
+class ThresholdReport(BaseModel):
+    """The report of `compare_thresholds`."""
+
+    houses: list[str]
+    simulated: bool
+    appliances: dict[str, dict[str, Thresholding]]
+    centroids: dict[str, tuple[float, float]]
+    plots: list[str] = []
+
+
+def compare_thresholds(
+    store: PathName,
+    *,
+    houses: Sequence[str | int] | None = None,
+    appliances: Sequence[str] | None = None,
+    at: Mapping[str, Rule] | None = None,
+    fit: float = 1.0,
+    plots: PathName | None = None,
+) -> ThresholdReport:
+    """Fit MP, VS, AT and auto to each appliance, pooled over houses, with outages left out.
+
+    Args:
+        store: Made by `import_power`.
+        houses: By default, all.
+        appliances: By default, all.
+        at: Activation-time rules by appliance, beside or instead of the paper's.
+        fit: The share of each house's time, from its start, to fit to.
+        plots: A folder for a picture of each appliance, as the paper's Figures 1, 2 and 6.
+    """
+    if not 0 < fit <= 1:
+        raise ConfigError(f"fit must be above 0 and at most 1, not {fit}")
+    data = open_households(store)
+    names = data.choose_houses(houses or None)
+    given = {data.choose_appliances([label], names)[0]: rule for label, rule in (at or {}).items()}
+    households = [data[name] for name in names]
+    report = ThresholdReport(houses=names, simulated=data.simulated, appliances={}, centroids={})
+    for label in data.choose_appliances(appliances or None, names):
+        series = [household.observed(label) for household in households if label in household.power]
+        cuts = [round(fit * len(part)) for part in series]
+        power = joined([part[:cut] for part, cut in zip(series, cuts, strict=True)])
+        later = joined([part[cut:] for part, cut in zip(series, cuts, strict=True)])
+        if np.isnan(power).all():
+            continue
+        rules = fit_rules(power, period=data.period, at=given.get(label, PAPER_RULES.get(label)))
+        clusters = two_means(power)
+        report.centroids[label] = clusters.low, clusters.high
+        report.appliances[label] = {
+            method: Thresholding(
+                **asdict(rule),
+                **asdict(levels_of(power, status_of(power, rule, period=data.period))),
+                later_on_share=None
+                if np.isnan(later).all()
+                else float(np.nanmean(status_of(later, rule, period=data.period))),
+            )
+            for method, rule in rules.items()
+        }
+        if plots is not None:
+            from sns_fast.power.plots import plot_thresholds
+
+            report.plots.append(plot_thresholds(plots, label, power, data.period, rules, data.simulated))
+    return report
