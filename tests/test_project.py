@@ -20,8 +20,8 @@ def blocks(page, language):
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = [b for page in ("recordings", "generating", "store", "models") for b in blocks(f"{page}.md", "python")]
-    assert len(examples) == 4
+    examples = [b for page in ("recordings", "generating", "store", "models", "power") for b in blocks(f"{page}.md", "python")]
+    assert len(examples) == 5
     for example in examples:
         exec(example, {})
 
