@@ -5,7 +5,16 @@ import importlib
 
 from benchmarks.common import DATA
 
-NAMES = ("generating", "mixing", "normalizing", "commands", "cluster", "loading", "training", "power")
+NAMES = (
+    "generating",
+    "mixing",
+    "normalizing",
+    "commands",
+    "cluster",
+    "loading",
+    "training",
+    "power",
+)
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join([*NAMES, "gpu", "results"]))

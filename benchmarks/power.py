@@ -19,7 +19,9 @@ def write_house(folder, watts):
     """Real watts repeated, at about 6 s with jitter and gaps. All channels are one file."""
     rng = np.random.default_rng(0)
     steps = rng.choice([6, 7, 5, 12, 4000], ROWS, p=[0.9, 0.06, 0.03, 0.00999, 0.00001])
-    table = pl.DataFrame({"time": 1_352_500_000 + steps.cumsum(), "watts": np.resize(watts, ROWS).astype(int)})
+    table = pl.DataFrame(
+        {"time": 1_352_500_000 + steps.cumsum(), "watts": np.resize(watts, ROWS).astype(int)}
+    )
     folder.mkdir()
     table.write_csv(folder / "channel_1.dat", separator=" ", include_header=False)
     for number in range(2, CHANNELS + 1):
@@ -45,13 +47,24 @@ def main():
             shutil.rmtree(out, ignore_errors=True)
             sns_fast.import_power(house, out)
 
-        importing, plain = race({0: ours}, rounds=3)[0], seconds(lambda: with_pandas(house / "channel_1.dat"))
+        importing, plain = (
+            race({0: ours}, rounds=3)[0],
+            seconds(lambda: with_pandas(house / "channel_1.dat")),
+        )
         _, import_peak = run_command("power", "import", house, "--out", folder / "again")
-        (house / "labels.dat").write_text("".join(f"{n} load_{n}\n" for n in range(1, CHANNELS + 1)))
+        (house / "labels.dat").write_text(
+            "".join(f"{n} load_{n}\n" for n in range(1, CHANNELS + 1))
+        )
         counting, count_peak = run_command("power", "concurrency", house)
 
     rows = [
-        [f"Importing {ROWS:,} rows", f"{importing:.2f}", f"pandas: {plain:.1f}", f"{plain / importing:.0f}", f"{import_peak / 1e6:,.0f}"]
+        [
+            f"Importing {ROWS:,} rows",
+            f"{importing:.2f}",
+            f"pandas: {plain:.1f}",
+            f"{plain / importing:.0f}",
+            f"{import_peak / 1e6:,.0f}",
+        ]
     ]
     for name in ("fridge", "washing_machine"):
         power = np.resize(real.power[name][known], POINTS)
@@ -62,6 +75,24 @@ def main():
             }
         )
         ratio = times["theirs"] / times["ours"]
-        rows.append([f"MP and VS on {POINTS:,} points ({name})", f"{times['ours']:.3f}", f"KMeans: {times['theirs']:.3f}", f"{ratio:.0f}", ""])
-    rows.append([f"Concurrency of {CHANNELS} such channels", f"{counting:.0f}", "", "", f"{count_peak / 1e6:,.0f}"])
-    show("Household power", ["Job", "Seconds", "The alternative's", "Ratio", "Peak memory, MB"], rows)
+        rows.append(
+            [
+                f"MP and VS on {POINTS:,} points ({name})",
+                f"{times['ours']:.3f}",
+                f"KMeans: {times['theirs']:.3f}",
+                f"{ratio:.0f}",
+                "",
+            ]
+        )
+    rows.append(
+        [
+            f"Concurrency of {CHANNELS} such channels",
+            f"{counting:.0f}",
+            "",
+            "",
+            f"{count_peak / 1e6:,.0f}",
+        ]
+    )
+    show(
+        "Household power", ["Job", "Seconds", "The alternative's", "Ratio", "Peak memory, MB"], rows
+    )

@@ -15,7 +15,9 @@ Drawing = TypeVar("Drawing", bound=Callable[..., Any])
 
 def styled(draw: Drawing) -> Drawing:
     """Draw in our style."""
-    return cast(Drawing, mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False})(draw))
+    return cast(
+        Drawing, mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False})(draw)
+    )
 
 
 def save_figure(figure: Figure, out: PathName) -> str:

@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.figure import Figure
 
-from sns_fast.errors import ConfigError, SnsError, suggest
+from sns_fast.errors import ConfigError, suggest
 from sns_fast.figures import save_figure, styled
 from sns_fast.mixtures.dataset import Dataset, stored_dataset
 from sns_fast.recordings.labels import LabelNames
@@ -111,7 +109,13 @@ def _draw_label(library: Library, label: str) -> tuple[Figure, str]:
         time = np.arange(len(current)) / library.settings.rate
         axes.plot(time, current, color=_colour(library, index), linewidth=0.3)
         axes.set(ylabel="A")
-        axes.set_title(", ".join([recording.file, *recording.marks]), loc="left", size=9, pad=2, parse_math=False)
+        axes.set_title(
+            ", ".join([recording.file, *recording.marks]),
+            loc="left",
+            size=9,
+            pad=2,
+            parse_math=False,
+        )
     rows[-1].set(xlabel="time (s)")
     curves = right.subplots()
     _draw_curves(curves, library, members)

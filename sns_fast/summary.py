@@ -7,12 +7,12 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from sns_fast.config import SPLITS
+from sns_fast.power.summary import PowerSummary, summarize_power
 from sns_fast.recordings.source import Mark, Reason
 from sns_fast.signatures.library import Outcome, SourceInfo
 from sns_fast.store.layout import Header
-from sns_fast.store.reader import StoreReader, open_store
 from sns_fast.store.power_layout import PowerHeader
-from sns_fast.power.summary import PowerSummary, summarize_power
+from sns_fast.store.reader import StoreReader, open_store
 from sns_fast.units import Array, PathName
 
 _MARK_NOTES = {

@@ -15,12 +15,18 @@ ROOT = Path(__file__).parents[1]
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL)
+    return re.findall(
+        rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text("utf-8"), re.DOTALL
+    )
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    examples = [b for page in ("recordings", "generating", "store", "models", "power") for b in blocks(f"{page}.md", "python")]
+    examples = [
+        b
+        for page in ("recordings", "generating", "store", "models", "power")
+        for b in blocks(f"{page}.md", "python")
+    ]
     assert len(examples) == 5
     for example in examples:
         exec(example, {})
@@ -29,7 +35,10 @@ def test_the_python_examples_run(tmp_path, monkeypatch):
 def test_the_documented_defaults_are_the_defaults():
     (generating,), (training,) = (blocks(page, "toml") for page in ("generating.md", "models.md"))
     assert load_config(tomllib.loads(generating)).model_dump() == load_config().model_dump()
-    assert load_run_config("cold", tomllib.loads(training)).model_dump() == load_run_config("cold").model_dump()
+    assert (
+        load_run_config("cold", tomllib.loads(training)).model_dump()
+        == load_run_config("cold").model_dump()
+    )
     assert load_config(tomllib.loads(blocks("clusters.md", "toml")[0])).cluster.jobs == 16
 
 

@@ -5,12 +5,15 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import click
 
 from sns_fast.errors import SnsError
 from sns_fast.progress import Progress
+
+Command: TypeAlias = Callable[..., Any]
+Decorator: TypeAlias = Callable[[Command], Command]
 
 
 class Commands(click.Group):
@@ -54,13 +57,19 @@ device_option = click.option(
 )
 
 
-def clock_options(command: Any) -> Any:
-    zone = click.option("--timezone", metavar="ZONE", help="Of a table's times, if they do not say. By default, UTC.")
-    order = click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates such as 01/02/2024.")
+def clock_options(command: Command) -> Command:
+    zone = click.option(
+        "--timezone",
+        metavar="ZONE",
+        help="Of a table's times, if they do not say. By default, UTC.",
+    )
+    order = click.option(
+        "--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates such as 01/02/2024."
+    )
     return zone(order(command))
 
 
-def list_option(*names: str, help: str, kind: Any = str, default: Any = None) -> Any:
+def list_option(*names: str, help: str, kind: Any = str, default: Any = None) -> Decorator:
     """An option that may be repeated, or hold several values with commas between."""
 
     def split(_: Any, __: Any, texts: tuple[str, ...]) -> Any:

@@ -6,7 +6,6 @@ import click
 
 import sns_fast
 from sns_cli import power_reports, reports
-from sns_cli.power import power
 from sns_cli.common import (
     Commands,
     config_option,
@@ -18,6 +17,7 @@ from sns_cli.common import (
     scheduler_option,
     workers_option,
 )
+from sns_cli.power import power
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

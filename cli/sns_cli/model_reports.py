@@ -54,13 +54,36 @@ def show_evaluation(result: sns_models.Evaluation) -> None:
 
 
 def show_power_evaluation(result: sns_models.PowerEvaluation) -> None:
-    groups = [(result.seen, result.houses, result.appliances), (False, result.unseen_houses, result.unseen)]
+    groups = [
+        (result.seen, result.houses, result.appliances),
+        (False, result.unseen_houses, result.unseen),
+    ]
     for seen, houses, scores in groups[: 1 + bool(result.unseen)]:
         click.echo(f"{'Seen' if seen else 'Unseen'} houses: {', '.join(houses)}")
         show_table(
-            ["appliance", "method", "runs>", "F1>", "always on>", "AUC>", "MAE W>", "mean's>", "energy>"],
+            [
+                "appliance",
+                "method",
+                "runs>",
+                "F1>",
+                "always on>",
+                "AUC>",
+                "MAE W>",
+                "mean's>",
+                "energy>",
+            ],
             (
-                [name, s.method, s.activations, s.f1, s.baseline.f1, s.auc, f"{s.mae:.1f}", f"{s.baseline.mae:.1f}", s.energy_error]
+                [
+                    name,
+                    s.method,
+                    s.activations,
+                    s.f1,
+                    s.baseline.f1,
+                    s.auc,
+                    f"{s.mae:.1f}",
+                    f"{s.baseline.mae:.1f}",
+                    s.energy_error,
+                ]
                 for name, s in scores.items()
             ),
         )
@@ -78,7 +101,7 @@ def show_totals(totals: dict[str, Any]) -> None:
     )
     for note in totals["notes"]:
         click.echo(note)
-    click.echo(f"{totals['samples']:,} samples, {totals['missing']:,} of them in gaps. --out writes the series.")
+    click.echo(f"{totals['samples']:,} samples, {totals['missing']:,} in gaps; --out writes them.")
 
 
 def show_timeline(timeline: sns_models.Timeline) -> None:
@@ -97,7 +120,9 @@ def show_timeline(timeline: sns_models.Timeline) -> None:
 
 
 def show_tuning(result: sns_models.Tuning) -> None:
-    ranked = sorted(result.trials, key=lambda trial: (trial.pruned, trial.score is None, -(trial.score or 0)))
+    ranked = sorted(
+        result.trials, key=lambda trial: (trial.pruned, trial.score is None, -(trial.score or 0))
+    )
     names = [name for values in result.best.settings.values() for name in values]
     show_table(
         [f"{name}>" for name in ("trial", "validations", "score", *names)],

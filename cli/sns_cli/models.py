@@ -8,7 +8,16 @@ import click
 
 import sns_models
 from sns_cli import model_reports
-from sns_cli.common import Commands, clock_options, config_option, json_option, list_option, progress_bars, report
+from sns_cli.common import (
+    Commands,
+    Decorator,
+    clock_options,
+    config_option,
+    json_option,
+    list_option,
+    progress_bars,
+    report,
+)
 
 _EXTRA = ("torch", "lightning", "optuna", "safetensors", "tensorboardX", "tomli_w")
 
@@ -19,10 +28,12 @@ device_option = click.option(
     help="By default, a GPU if there is one.",
 )
 seed_option = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="By default, 0.")
-preset_option = click.option("--preset", metavar="NAME", help="A named config of the power models: ukdale or paper.")
+preset_option = click.option(
+    "--preset", metavar="NAME", help="A named config of the power models: ukdale or paper."
+)
 
 
-def budget_options(of: str) -> Any:
+def budget_options(of: str) -> Decorator:
     minutes = click.option(
         "--minutes",
         type=click.FloatRange(min=0, min_open=True),
@@ -92,7 +103,11 @@ def train(as_json: bool, **options: Any) -> None:
 @click.argument("run")
 @click.argument("data", required=False)
 @click.option("--split", default="test", show_default=True, help="Which split of a store.")
-@click.option("--method", type=click.Choice(["mp", "vs", "at", "auto"]), help="For a power model with no status head.")
+@click.option(
+    "--method",
+    type=click.Choice(["mp", "vs", "at", "auto"]),
+    help="For a power model with no status head.",
+)
 @click.option("--report", "html", metavar="FILE", help="The HTML report. By default, in RUN.")
 @device_option
 @json_option
@@ -105,7 +120,11 @@ def evaluate(html: str | None, as_json: bool, **options: Any) -> None:
     with progress_bars() as progress:
         result = zoo().evaluate(**options, report=html or True, progress=progress)
     power = hasattr(result, "appliances")
-    report(result, as_json, model_reports.show_power_evaluation if power else model_reports.show_evaluation)
+    report(
+        result,
+        as_json,
+        model_reports.show_power_evaluation if power else model_reports.show_evaluation,
+    )
 
 
 @main.command()
@@ -120,10 +139,10 @@ def evaluate(html: str | None, as_json: bool, **options: Any) -> None:
 )
 @click.option("--voltage-scale", type=float, help="A sample times this gives volts.")
 @click.option("--current-scale", type=float, help="A sample times this gives amperes.")
+@click.option("--channels", type=click.Choice(["vi", "iv"]), help="Their order. PLAID's is iv.")
 @click.option(
-    "--channels", type=click.Choice(["vi", "iv"]), help="Their order. PLAID's is iv."
+    "--flip", is_flag=True, default=None, help="Reverse the current, for a reversed probe."
 )
-@click.option("--flip", is_flag=True, default=None, help="Reverse the current, for a reversed probe.")
 @clock_options
 @device_option
 @json_option
@@ -165,7 +184,12 @@ def tune(as_json: bool, **options: Any) -> None:
 @click.argument("store")
 @click.option("--out", required=True, metavar="DIR", help="The folder for the runs and results.")
 @list_option("--methods", default=["mp", "vs", "at"], help="By default, mp,vs,at.")
-@list_option("--weights", kind=float, default=[0, 0.5, 1], help="From 0 (regression) to 1 (classification). By default, 0,0.5,1.")
+@list_option(
+    "--weights",
+    kind=float,
+    default=[0, 0.5, 1],
+    help="From 0 (regression) to 1 (classification). By default, 0,0.5,1.",
+)
 @list_option("--seeds", kind=int, default=[0], help="By default, 0.")
 @preset_option
 @config_option

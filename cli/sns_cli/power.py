@@ -17,7 +17,9 @@ from sns_cli.common import (
     report,
 )
 
-houses_option = list_option("--house", "--houses", "houses", help="Only these; 2 stands for house_2.")
+houses_option = list_option(
+    "--house", "--houses", "houses", help="Only these; 2 stands for house_2."
+)
 appliances_option = list_option("--appliance", "--appliances", "appliances", help="Only these.")
 
 
@@ -51,7 +53,9 @@ def power() -> None:
 @config_option
 @houses_option
 @appliances_option
-@click.option("--start", metavar="DATE", help="The first moment, as 2014-04-29 or 2014-04-29T06:00Z.")
+@click.option(
+    "--start", metavar="DATE", help="The first moment, as 2014-04-29 or 2014-04-29T06:00Z."
+)
 @click.option("--end", metavar="DATE", help="The moment after the last.")
 @click.option("--period", type=click.IntRange(min=1), metavar="SECONDS", help="By default, 60.")
 @clock_options

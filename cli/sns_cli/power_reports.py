@@ -33,7 +33,9 @@ def show_summary(summary: sns_fast.PowerSummary) -> None:
 
 
 def show_thresholds(result: sns_fast.ThresholdReport) -> None:
-    later = any(t.later_on_share is not None for ms in result.appliances.values() for t in ms.values())
+    later = any(
+        t.later_on_share is not None for ms in result.appliances.values() for t in ms.values()
+    )
     show_table(
         ["appliance", "method", "W>", "min off>", "min on>", "OFF W>", "ON W>", "error W>", "ON>"]
         + ["ON later>"] * later,
@@ -45,7 +47,9 @@ def show_thresholds(result: sns_fast.ThresholdReport) -> None:
             for method, t in methods.items()
         ),
     )
-    click.echo(f"Over {', '.join(result.houses)}{' (simulated)' * result.simulated}; times in minutes.")
+    click.echo(
+        f"Over {', '.join(result.houses)}{' (simulated)' * result.simulated}; times in minutes."
+    )
     for path in result.plots:
         click.echo(path)
 

@@ -2,8 +2,6 @@ from .power.evaluation import PowerEvaluation as PowerEvaluation
 from .power.prediction import Disaggregation as Disaggregation
 from .power.sweep import Sweep as Sweep
 from .power.sweep import sweep as sweep
-from .using import evaluate as evaluate
-from .using import predict as predict
 from .registry import MODELS as MODELS
 from .runs import Run as Run
 from .runs import RunError as RunError
@@ -12,6 +10,8 @@ from .sampling import EpochSampler as EpochSampler
 from .training.train import train as train
 from .training.tune import Tuning as Tuning
 from .training.tune import tune as tune
+from .using import evaluate as evaluate
+from .using import predict as predict
 from .waveforms.data import Mixtures as Mixtures
 from .waveforms.evaluation import Evaluation as Evaluation
 from .waveforms.prediction import Timeline as Timeline

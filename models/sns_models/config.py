@@ -44,11 +44,16 @@ def load_run_config(model: str, config: ConfigLike = None, **options: Any) -> Ru
         def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
             presets, name = network.task.presets, given.get("preset")
             if name is not None and name not in presets:
-                raise ConfigError(f"{model} has no preset {name!r}; its presets: {', '.join(presets) or 'none'}")
+                raise ConfigError(
+                    f"{model} has no preset {name!r}; its presets: {', '.join(presets) or 'none'}"
+                )
             preset = presets.get(str(name), {})
             training = entry.config.get("training", {}) | preset.get("training", {})
             # A budget of the user's replaces the model's own number of steps.
-            if isinstance(own := given.get("training"), Mapping) and own.keys() & {"minutes", "epochs"}:
+            if isinstance(own := given.get("training"), Mapping) and own.keys() & {
+                "minutes",
+                "epochs",
+            }:
                 training["steps"] = None
             return entry.config | preset | {"training": training}
 

@@ -28,7 +28,15 @@ def page(title: str, parts: Iterable[str], run: Run) -> str:
     )
     head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title>'
     learning = [heading("Learning curves"), image("Learning curves", _draw_learning(outcome))]
-    return "\n".join([head, f"<style>{_STYLE}</style><h1>{escape(title)}</h1>", *parts, *learning, paragraph(training)])
+    return "\n".join(
+        [
+            head,
+            f"<style>{_STYLE}</style><h1>{escape(title)}</h1>",
+            *parts,
+            *learning,
+            paragraph(training),
+        ]
+    )
 
 
 def heading(text: str) -> str:

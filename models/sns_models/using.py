@@ -69,9 +69,9 @@ def predict(
     """Find the appliances in a recording or a series of any length.
 
     A waveform model takes a FLAC, WAV, CSV or NPY file of voltage and current, or a
-    `sns_fast.Recording`, and returns a `Timeline`. Its options are `rate` in hertz, `voltage_scale`,
-    `current_scale` and `channels`, as in a manifest, and `flip` to reverse the current, which is
-    never done unasked, since a home can export power.
+    `sns_fast.Recording`, and returns a `Timeline`. Its options are `rate` in hertz,
+    `voltage_scale`, `current_scale` and `channels`, as in a manifest, and `flip` to reverse the
+    current, which is never done unasked, since a home can export power.
 
     A power model takes a table or a house's folder, or an array of watts at its own period, and
     returns a `Disaggregation`. Its options are `timezone` and `date_order`, as on import.

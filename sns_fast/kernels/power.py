@@ -56,7 +56,9 @@ def count_on(
             begin = float(times[at])
             near = at + 1 < len(times) and times[at + 1] - begin <= gap
             end = float(times[at + 1]) if near else begin + own
-            for second in range(int(np.ceil(begin)) - start, min(int(np.ceil(end)) - start, len(out))):
+            for second in range(
+                int(np.ceil(begin)) - start, min(int(np.ceil(end)) - start, len(out))
+            ):
                 out[np.uint64(second)] += 1
 
 
@@ -93,7 +95,9 @@ def best_split(ordered: Array, mean: float) -> int:
 
 
 @kernel
-def activation_status(watts: Array, threshold: float, min_off: float, min_on: float, out: Array) -> None:
+def activation_status(
+    watts: Array, threshold: float, min_off: float, min_on: float, out: Array
+) -> None:
     """1 from `threshold` up, 0 below and NaN for NaN; short gaps bridged, then short runs dropped.
 
     The durations are in samples. A run is followed across its bridged gaps, and never across a NaN.

@@ -1,9 +1,7 @@
 """From sources to a library, to a planned data set, and to a store."""
 
-import operator
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -26,7 +24,7 @@ from sns_fast.store.layout import Header, SplitInfo, library_values, recordings_
 from sns_fast.store.reader import StoreReader
 from sns_fast.store.writer import StoreWriter, check_target, differences
 from sns_fast.summary import Summary, summarize
-from sns_fast.units import Array, PathName
+from sns_fast.units import PathName
 
 _LIBRARY_BYTES_TO_A_SAMPLE = 2
 

@@ -75,7 +75,9 @@ def verify(
         store=reader.files.location,
         ok=not remaining,
         shards=sum(spec.shards for spec in reader.specs.values()),
-        examples=sum(spec.shape[0] for path, spec in reader.specs.items() if path.endswith("/labels")),
+        examples=sum(
+            spec.shape[0] for path, spec in reader.specs.items() if path.endswith("/labels")
+        ),
         problems=sorted(remaining),
         repaired=sorted(found.keys() - remaining.keys()),
     )
@@ -86,7 +88,11 @@ def _check(store: BaseReader, runner: Runner, progress: Progress) -> dict[Proble
     found: dict[Problem, Task | None] = dict.fromkeys(
         [*_check_metadata(store), *_check_library(store)]
     )
-    if isinstance(store, StoreReader) and store.header.splits and not any(map(_is_of_the_library, found)):
+    if (
+        isinstance(store, StoreReader)
+        and store.header.splits
+        and not any(map(_is_of_the_library, found))
+    ):
         job = Job.of_store(store, replan=False)
         advance = counter(progress, "verifying", sum(map(len, job.dataset.values())))
 

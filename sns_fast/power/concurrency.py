@@ -53,17 +53,22 @@ def count_concurrency(
     plot: PathName | None = None,
     progress: Progress = silent,
 ) -> Concurrency:
-    """Count the meters that are on in each second of a source, or the labels in each bin of a store.
+    """Count the meters that are on each second in a source, or the labels in a store's bins.
 
     A meter is on above 5 W, or above its metadata's threshold, and off across gaps of over 60 s.
     The mains are left out. `config` is that of `import_power`, for reading tables and synonyms, and
     `plot` a file for the paper's Figures 2 and 3.
     """
-    settings = load_settings(PowerConfig, config, houses=houses or None, appliances=appliances or None)
+    settings = load_settings(
+        PowerConfig, config, houses=houses or None, appliances=appliances or None
+    )
     if is_store(source):
         data = open_households(source)
         names = data.choose_houses(houses or None)
-        labels, result = data.choose_appliances(appliances or None, names), Concurrency(simulated=data.simulated, houses={})
+        labels, result = (
+            data.choose_appliances(appliances or None, names),
+            Concurrency(simulated=data.simulated, houses={}),
+        )
         for name in names:
             on = [power > _ON_ABOVE for label, power in data[name].power.items() if label in labels]
             seconds = data.period * np.bincount(np.atleast_1d(np.sum(on, axis=0, dtype=int)))
@@ -76,12 +81,16 @@ def count_concurrency(
             meters = house.open().appliances
             metered += [name_of(meter.label) for meter in meters]
             meters = [meter for meter in meters if not wanted or name_of(meter.label) in wanted]
-            result.houses[house.name] = _describe(len(meters), _seconds_by_count(house, meters, progress))
+            result.houses[house.name] = _describe(
+                len(meters), _seconds_by_count(house, meters, progress)
+            )
         choose_appliances(settings.appliances, metered, settings.synonyms)
     if plot is not None:
         from sns_fast.power.plots import plot_concurrency
 
-        result.plot = plot_concurrency(plot, {n: h.seconds for n, h in result.houses.items()}, result.simulated)
+        result.plot = plot_concurrency(
+            plot, {n: h.seconds for n, h in result.houses.items()}, result.simulated
+        )
     return result
 
 

@@ -71,7 +71,9 @@ def choose_houses(wanted: Iterable[str | int] | None, known: Iterable[str]) -> l
     return [name for name in names if name in chosen]
 
 
-def choose_appliances(wanted: Iterable[str] | None, known: Iterable[str], synonyms: Mapping[str, str]) -> list[str]:
+def choose_appliances(
+    wanted: Iterable[str] | None, known: Iterable[str], synonyms: Mapping[str, str]
+) -> list[str]:
     """The labels among `known` that `wanted` spells; or all."""
     labels = sorted(set(known))
     chosen = labels if wanted is None else sorted(set(map(LabelNames(synonyms), wanted)))

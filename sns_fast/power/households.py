@@ -40,7 +40,11 @@ class Households(Mapping[str, Household]):
 
     def __init__(self, reader: BaseReader, header: PowerHeader) -> None:
         self._reader, self._header = reader, header
-        self.appliances, self.period, self.simulated = header.appliances, header.period, header.simulated
+        self.appliances, self.period, self.simulated = (
+            header.appliances,
+            header.period,
+            header.simulated,
+        )
         self.location, self.fingerprint = reader.files.address, reader.fingerprint
 
     def __getitem__(self, name: str) -> Household:
@@ -70,5 +74,7 @@ def open_households(store: PathName) -> Households:
     """Open a finished store of household power."""
     reader = BaseReader(store)
     if not isinstance(reader.header, PowerHeader):
-        raise StoreError(f"{store}: holds waveforms, not household power; see `sns-fast power import`")
+        raise StoreError(
+            f"{store}: holds waveforms, not household power; see `sns-fast power import`"
+        )
     return Households(reader, reader.header)

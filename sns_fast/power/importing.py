@@ -65,7 +65,12 @@ def import_power(
         overwrite: Replace a different store of ours at `out`.
         progress: Called with a stage, the units done and the units in all.
     """
-    chosen = {"houses": houses or None, "appliances": appliances or None, "start": start, "end": end}
+    chosen = {
+        "houses": houses or None,
+        "appliances": appliances or None,
+        "start": start,
+        "end": end,
+    }
     clock = {"period": period, "timezone": timezone, "date_order": date_order}
     settings = load_settings(PowerConfig, config, preset=preset, seed=seed, **chosen, **clock)
     files, found = open_files(out), find_houses(sources, settings)
@@ -79,9 +84,13 @@ def import_power(
         if household := resample_house(house, meters, settings):
             read.append((house, household, meters.counts))
         advance(1)
-    choose_appliances(settings.appliances, map(LabelNames(settings.synonyms), metered), settings.synonyms)
+    choose_appliances(
+        settings.appliances, map(LabelNames(settings.synonyms), metered), settings.synonyms
+    )
     if not read:
-        raise SourceError(f"{', '.join(as_list(sources))}: no readings of what was chosen, in those dates")
+        raise SourceError(
+            f"{', '.join(as_list(sources))}: no readings of what was chosen, in those dates"
+        )
 
     header = _describe(read, settings)
     households = [household for _, household, _ in read]
@@ -100,7 +109,9 @@ def import_power(
         values["power"] = np.full((sum(lengths), len(header.appliances)), np.nan, np.float32)
     for info, household in zip(header.houses.values(), households, strict=True):
         for label, power in household.power.items():
-            values["power"][info.offset : info.offset + info.length, header.appliances.index(label)] = power
+            values["power"][
+                info.offset : info.offset + info.length, header.appliances.index(label)
+            ] = power
     writer = StoreWriter(files, header)
     writer.check(_BYTES_TO_A_CELL * cells, overwrite=overwrite)
     with writer.begin(values, overwrite=overwrite):
@@ -110,7 +121,9 @@ def import_power(
     return summary
 
 
-def _describe(read: list[tuple[House, Household, Counter[str]]], settings: PowerConfig) -> PowerHeader:
+def _describe(
+    read: list[tuple[House, Household, Counter[str]]], settings: PowerConfig
+) -> PowerHeader:
     houses, sources, offset = {}, [], 0
     for house, household, counts in read:
         houses[house.name] = HouseInfo(
@@ -124,7 +137,11 @@ def _describe(read: list[tuple[House, Household, Counter[str]]], settings: Power
         offset += len(household.aggregate)
         named = f"{house.name} {household.start} {list(household.power)}"
         digest = digest_of(named, household.aggregate, *household.power.values())
-        sources.append(SourceInfo(house.name, house.kind, digest, counts["readings"], counts["absent channels"], 0))
+        sources.append(
+            SourceInfo(
+                house.name, house.kind, digest, counts["readings"], counts["absent channels"], 0
+            )
+        )
     return PowerHeader(
         software_version=__version__,
         simulated=any(house.kind == "simulated" for house, _, _ in read),
@@ -137,7 +154,11 @@ def _describe(read: list[tuple[House, Household, Counter[str]]], settings: Power
 
 
 def read_aggregate(
-    file: PathName, period: int, *, timezone: str | None = None, date_order: Literal["dmy", "mdy"] | None = None
+    file: PathName,
+    period: int,
+    *,
+    timezone: str | None = None,
+    date_order: Literal["dmy", "mdy"] | None = None,
 ) -> Household:
     """The aggregate of one house, resampled as `import_power` would.
 
@@ -146,7 +167,9 @@ def read_aggregate(
     settings = load_settings(PowerConfig, period=period, timezone=timezone, date_order=date_order)
     house, *others = find_houses(file, settings)
     meters = house.open()
-    mains = meters.mains or (meters.appliances if len(meters.appliances) == 1 and house.kind == "table" else [])
+    mains = meters.mains or (
+        meters.appliances if len(meters.appliances) == 1 and house.kind == "table" else []
+    )
     if others or not mains:
         raise SourceError(f"{file}: expected one house, with a column named aggregate")
     if (household := resample_house(house, Meters(mains, []), settings)) is None:

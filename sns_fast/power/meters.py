@@ -32,7 +32,9 @@ class Readings:
             order = times.argsort(kind="stable")
             times, watts = times[order], watts[order]
             repeated = count_steps(times)[1]
-        counts.update({"readings": len(times), "unsorted times": earlier, "repeated times": repeated})
+        counts.update(
+            {"readings": len(times), "unsorted times": earlier, "repeated times": repeated}
+        )
         return Readings(times, watts)
 
     def period(self) -> Seconds:

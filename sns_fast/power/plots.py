@@ -41,7 +41,7 @@ def plot_thresholds(
         axes.fill_between(hours, status[shown] == 1, color=colour, alpha=0.15, **band)
         axes.step(hours, power[shown], where="post", color="black", linewidth=0.8)
         axes.step(hours, levels.reconstruct(status[shown]), where="post", color=colour)
-        title = f"{method}: ON shaded, reconstruction in colour; intrinsic error {levels.intrinsic_error:.1f} W"
+        title = f"{method}: ON shaded; error of the reconstruction {levels.intrinsic_error:.1f} W"
         axes.set_title(title, loc="left", size=9, pad=2)
         axes.set(ylabel="W")
     rows[-1].set(xlabel="hours")

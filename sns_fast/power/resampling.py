@@ -34,9 +34,13 @@ def resample_house(house: House, meters: Meters, config: PowerConfig) -> Househo
     name, counts = LabelNames(config.synonyms), meters.counts
     wanted = config.appliances and set(map(name, config.appliances))
     channels: dict[str | None, list[_Bins | None]] = defaultdict(list)
-    for label, meter in [(None, m) for m in meters.mains] + [(name(m.label), m) for m in meters.appliances]:
+    for label, meter in [(None, m) for m in meters.mains] + [
+        (name(m.label), m) for m in meters.appliances
+    ]:
         if label is None or not wanted or label in wanted:
-            channels[label].append(_bin(meter.read().tidied(counts), house, label is None, config, counts))
+            channels[label].append(
+                _bin(meter.read().tidied(counts), house, label is None, config, counts)
+            )
     mains = channels.pop(None, [])
     found = [bins for group in (mains, *channels.values()) for bins in group if bins]
     if not found:
@@ -62,14 +66,18 @@ def resample_house(house: House, meters: Meters, config: PowerConfig) -> Househo
         if present := [bins for bins in group if bins]:
             # A meter counts from its first reading to its last, so that one can replace another.
             total = sum(placed(bins, bins.means, 0) for bins in present)
-            reached = np.any([placed(bins, np.ones(len(bins.means)), 0) for bins in present], axis=0)
+            reached = np.any(
+                [placed(bins, np.ones(len(bins.means)), 0) for bins in present], axis=0
+            )
             down = outage & (total == 0) if legs else False
             power[str(label)] = np.where(reached & ~down, total, np.float32(np.nan))
             counts["meters added to another"] += len(present) - 1
     return Household(first * config.period, config.period, aggregate, power)
 
 
-def _bin(readings: Readings, house: House, mains: bool, config: PowerConfig, counts: Counter[str]) -> _Bins | None:
+def _bin(
+    readings: Readings, house: House, mains: bool, config: PowerConfig, counts: Counter[str]
+) -> _Bins | None:
     times, watts, period = readings.times, readings.watts, config.period
     if not len(times):
         return None
@@ -77,9 +85,13 @@ def _bin(readings: Readings, house: House, mains: bool, config: PowerConfig, cou
     hold = max(config.hold, own)
     dates = config.dates.get(house.name, (None, None))
     start, end = config.start or dates[0], config.end or dates[1]
-    first = max(math.floor(times[0] / period), math.ceil(start.timestamp() / period) if start else -MAX_BINS)
+    first = max(
+        math.floor(times[0] / period), math.ceil(start.timestamp() / period) if start else -MAX_BINS
+    )
     limit = math.ceil(end.timestamp() / period) if end else math.inf
-    spanned, held = (int(min(math.ceil((times[-1] + last) / period), limit)) - first for last in (own or 1, hold))
+    spanned, held = (
+        int(min(math.ceil((times[-1] + last) / period), limit)) - first for last in (own or 1, hold)
+    )
     if spanned <= 0:
         return None
     _check_size(held, house, config)
@@ -110,6 +122,6 @@ def _bin(readings: Readings, house: House, mains: bool, config: PowerConfig, cou
 def _check_size(bins: int, house: House, config: PowerConfig) -> None:
     if bins > MAX_BINS:
         raise SourceError(
-            f"{house.source}/{house.name}: its times span {bins * config.period / 86_400:,.0f} days, "
+            f"{house.source}/{house.name}: spans {bins * config.period / 86_400:,.0f} days, "
             f"past the limit of {MAX_BINS:,} bins; choose dates, or a longer period"
         )

@@ -38,7 +38,10 @@ def find_houses(sources: PowerSources, config: PowerConfig) -> list[House]:
     def in_numeric_order(name: str) -> str:
         return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
 
-    return [by_name[name] for name in choose_houses(config.houses, sorted(by_name, key=in_numeric_order))]
+    return [
+        by_name[name]
+        for name in choose_houses(config.houses, sorted(by_name, key=in_numeric_order))
+    ]
 
 
 def _houses_of(source: str, config: PowerConfig) -> list[House]:
@@ -50,7 +53,10 @@ def _houses_of(source: str, config: PowerConfig) -> list[House]:
         houses = list(_houses_at(path, config))
         if not houses and path.is_dir():
             # REDD keeps its houses one level down, in low_freq.
-            places = [*path.iterdir(), *(labels.parent for labels in path.glob(f"*/*/{channels.LABELS}"))]
+            places = [
+                *path.iterdir(),
+                *(labels.parent for labels in path.glob(f"*/*/{channels.LABELS}")),
+            ]
             visible = sorted(place for place in places if not place.name.startswith("."))
             houses = [house for place in visible for house in _houses_at(place, config)]
     except OSError as error:
@@ -65,7 +71,9 @@ def _houses_of(source: str, config: PowerConfig) -> list[House]:
 def _houses_at(path: Path, config: PowerConfig) -> Iterator[House]:
     whole = path.resolve()
     if (path / channels.LABELS).is_file():
-        yield House(whole.name, whole.parent.name, "channels", partial(channels.open_channels, path))
+        yield House(
+            whole.name, whole.parent.name, "channels", partial(channels.open_channels, path)
+        )
     elif tables.SUFFIX.search(path.name) and path.is_file():
         read = partial(tables.open_table, path, config)
         yield House(tables.house_name(path), path.absolute().parent.name, "table", read)
@@ -73,4 +81,6 @@ def _houses_at(path: Path, config: PowerConfig) -> Iterator[House]:
         from sns_fast.power.readers import nilmtk  # h5py is slow to import
 
         for number in nilmtk.list_buildings(path):
-            yield House(f"house_{number}", path.stem, "nilmtk", partial(nilmtk.open_building, path, number))
+            yield House(
+                f"house_{number}", path.stem, "nilmtk", partial(nilmtk.open_building, path, number)
+            )

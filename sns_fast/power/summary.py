@@ -24,7 +24,9 @@ class PowerSummary(BaseModel):
 def summarize_power(store: str, header: PowerHeader, size: int) -> PowerSummary:
     notes = ["Simulated houses, not measured ones."] * header.simulated
     for name, house in header.houses.items():
-        if met := [f"{count:,} {what}" for what, count in house.counts.items() if what != "readings"]:
+        if met := [
+            f"{count:,} {what}" for what, count in house.counts.items() if what != "readings"
+        ]:
             notes.append(f"{name}: {', '.join(met)}.")
         if house.missing == 1:
             notes.append(f"{name} has no aggregate, so no model can be trained or scored on it.")

@@ -8,7 +8,15 @@ from pydantic import BaseModel
 
 from sns_fast.errors import ConfigError
 from sns_fast.power.households import open_households
-from sns_fast.power.thresholds import PAPER_RULES, Rule, fit_rules, joined, levels_of, status_of, two_means
+from sns_fast.power.thresholds import (
+    PAPER_RULES,
+    Rule,
+    fit_rules,
+    joined,
+    levels_of,
+    status_of,
+    two_means,
+)
 from sns_fast.units import PathName
 
 
@@ -85,5 +93,7 @@ def compare_thresholds(
         if plots is not None:
             from sns_fast.power.plots import plot_thresholds
 
-            report.plots.append(plot_thresholds(plots, label, power, data.period, rules, data.simulated))
+            report.plots.append(
+                plot_thresholds(plots, label, power, data.period, rules, data.simulated)
+            )
     return report

@@ -95,7 +95,9 @@ def status_of(power: ArrayLike, rule: Rule, *, period: Seconds = 60) -> Array:
         raise ValueError("period must be positive")
     watts = _series(power)
     out = np.empty(len(watts), np.float32)
-    activation_status(watts, float(rule.threshold), rule.min_off / period, rule.min_on / period, out)
+    activation_status(
+        watts, float(rule.threshold), rule.min_off / period, rule.min_on / period, out
+    )
     return out
 
 
@@ -121,23 +123,31 @@ def fit_auto(power: ArrayLike, *, period: Seconds = 60, also_from: Rule | None =
 
     starts = [clusters.middle_point(), clusters.variance_sensitive(), also_from]
     best = min(filter(None, starts), key=error)
-    durations = sorted({n * unit for n in _DURATIONS for unit in (period, 60) if not 0 < n * unit <= period})
+    durations = sorted(
+        {n * unit for n in _DURATIONS for unit in (period, 60) if not 0 < n * unit <= period}
+    )
     reach = clusters.high - clusters.low
-    wide = clusters.low + reach * np.append(np.linspace(0, 1, _LEVELS)[1:], np.geomspace(1e-3, 0.1, 8))
+    wide = clusters.low + reach * np.append(
+        np.linspace(0, 1, _LEVELS)[1:], np.geomspace(1e-3, 0.1, 8)
+    )
     before = None
     while reach and best != before:
         before = best
         for name, values in (("threshold", wide), ("min_off", durations), ("min_on", durations)):
             best = min([best, *(replace(best, **{name: float(v)}) for v in values)], key=error)
     near = best.threshold + reach / _LEVELS * np.linspace(-1, 1, 17)
-    return min([best, *(Rule(float(v), *astuple(best)[1:]) for v in near if v > clusters.low)], key=error)
+    return min(
+        [best, *(Rule(float(v), *astuple(best)[1:]) for v in near if v > clusters.low)], key=error
+    )
 
 
 def fit_rules(power: ArrayLike, *, period: Seconds = 60, at: Rule | None = None) -> dict[str, Rule]:
     """Each method's rule; "at" only if its values are given."""
     clusters = two_means(power)
     rules = {"mp": clusters.middle_point(), "vs": clusters.variance_sensitive()}
-    return rules | ({"at": at} if at else {}) | {"auto": fit_auto(power, period=period, also_from=at)}
+    return (
+        rules | ({"at": at} if at else {}) | {"auto": fit_auto(power, period=period, also_from=at)}
+    )
 
 
 def joined(series: list[Array]) -> Array:

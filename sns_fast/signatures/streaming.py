@@ -102,9 +102,9 @@ def _lock(blocks: Iterable[_Block], settings: Normalization) -> Iterator[Cycles]
         None  # the peak, in the recording's samples, at which the last block ended
     )
     period = None
-    faults = []
+    faults: list[Dropped] = []
     for block in blocks:
-        finite = np.isfinite(block.channels).all(axis=0)
+        finite = np.isfinite(block.channels[0]) & np.isfinite(block.channels[1])
         voltage, current = np.ascontiguousarray(np.where(finite, block.channels, np.float32(0)))
         try:
             phase = _mains(voltage, block.rate, settings)

@@ -33,7 +33,9 @@ class PowerHeader(BaseHeader):
     def arrays(self) -> dict[str, ArraySpec]:
         rows = {"sample": sum(house.length for house in self.houses.values())}
 
-        def spec(path: str, dimensions: dict[str, int], dtype: str, units: str, meaning: str) -> ArraySpec:
+        def spec(
+            path: str, dimensions: dict[str, int], dtype: str, units: str, meaning: str
+        ) -> ArraySpec:
             chunk = min(_CHUNK_CELLS // dimensions.get("appliance", 1), rows["sample"])
             shard = chunk * min(-(-rows["sample"] // chunk), _CHUNKS_TO_A_SHARD)
             return ArraySpec(path, dimensions, dtype, units, meaning, chunk, shard)

@@ -13,7 +13,15 @@ from sns_fast.errors import StoreError
 from sns_fast.running.threads import Threads
 from sns_fast.settings import config_differences
 from sns_fast.store.files import TEMPORARY, Files
-from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, OUR_KEY, BaseHeader, Recordings, group
+from sns_fast.store.layout import (
+    FORMAT,
+    FORMAT_VERSION,
+    METADATA,
+    OUR_KEY,
+    BaseHeader,
+    Recordings,
+    group,
+)
 from sns_fast.store.reader import read_json, read_root
 from sns_fast.store.shards import DamagedShard, ShardedArray
 from sns_fast.units import Array

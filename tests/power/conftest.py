@@ -9,10 +9,14 @@ T0 = 1_400_000_040  # on a minute
 def write_channels(folder, channels):
     """`channels` is a list of (label, [(seconds from T0, watts), ...] or None if absent)."""
     folder.mkdir(parents=True)
-    (folder / "labels.dat").write_text("".join(f"{n} {label}\n" for n, (label, _) in enumerate(channels, 1)))
+    (folder / "labels.dat").write_text(
+        "".join(f"{n} {label}\n" for n, (label, _) in enumerate(channels, 1))
+    )
     for number, (_, rows) in enumerate(channels, 1):
         if rows is not None:
-            (folder / f"channel_{number}.dat").write_text("".join(f"{T0 + t} {w}\n" for t, w in rows))
+            (folder / f"channel_{number}.dat").write_text(
+                "".join(f"{T0 + t} {w}\n" for t, w in rows)
+            )
     return folder
 
 

@@ -23,7 +23,9 @@ NAN = np.nan
 
 
 @given(
-    rows=st.lists(st.tuples(st.integers(0, 600), st.integers(0, 3000) | st.just(NAN)), min_size=1, max_size=30),
+    rows=st.lists(
+        st.tuples(st.integers(0, 600), st.integers(0, 3000) | st.just(NAN)), min_size=1, max_size=30
+    ),
     hold=st.integers(1, 200),
     period=st.integers(1, 90),
 )
@@ -36,7 +38,9 @@ def test_bins_equal_the_means_of_one_second_rows(rows, hold, period):
     covered = np.isfinite(bins).sum(axis=1)
     out = np.empty(11, np.float32)
     time_weighted_means(times, watts.astype("f4"), float(hold), float(period), float(period), out)
-    assert_equal(out, np.where(2 * covered >= period, np.nansum(bins, 1) / np.maximum(covered, 1), NAN))
+    assert_equal(
+        out, np.where(2 * covered >= period, np.nansum(bins, 1) / np.maximum(covered, 1), NAN)
+    )
 
 
 def test_a_reading_holds_for_300_seconds_and_then_there_is_a_gap(imported, tmp_path):
@@ -52,7 +56,9 @@ def test_half_hourly_meters_hold_for_their_period(imported, tmp_path):
     assert_equal(house.aggregate, np.repeat([100, 200, 300, NAN, 400, 400], 30))
 
 
-def test_disorder_repeats_negatives_twins_and_absent_channels_are_handled_and_counted(imported, tmp_path):
+def test_disorder_repeats_negatives_twins_and_absent_channels_are_handled_and_counted(
+    imported, tmp_path
+):
     channels = [
         ("mains", [(60, 300), (0, 100), (60, 500), (120, -900)]),
         ("mains", [(0, 0), (60, 50), (120, 50)]),
@@ -78,7 +84,9 @@ def test_disorder_repeats_negatives_twins_and_absent_channels_are_handled_and_co
 
 
 def test_an_aggregate_of_zero_is_a_gap_and_clipping_is_the_papers_alone(imported, tmp_path):
-    mains, fridge = ([(60 * n, w) for n, w in enumerate(ws)] for ws in ([12_000, 0, 0, 80], [4, 0, 90, 0]))
+    mains, fridge = (
+        [(60 * n, w) for n, w in enumerate(ws)] for ws in ([12_000, 0, 0, 80], [4, 0, 90, 0])
+    )
     folder = write_channels(tmp_path / "house_9", [("aggregate", mains), ("fridge", fridge)])
     house, _ = imported(folder)
     assert_equal(house.aggregate, [12_000, NAN, NAN, 80])
@@ -90,37 +98,69 @@ def test_an_aggregate_of_zero_is_a_gap_and_clipping_is_the_papers_alone(imported
 def test_real_ukdale_equals_pandas_and_xarray_opens_it(data, tmp_path):
     summary = sns_fast.import_power(data / "ukdale-raw", tmp_path / "s")
     assert summary.houses["house_2"].counts["absent channels"] == 14
-    raw = pd.read_csv(data / "ukdale-raw/house_2/channel_14.dat", sep=" ", header=None, index_col=0)[1]
+    raw = pd.read_csv(
+        data / "ukdale-raw/house_2/channel_14.dat", sep=" ", header=None, index_col=0
+    )[1]
     raw.index = pd.to_datetime(raw.index, unit="s")
     expected = raw.resample("1s").mean().ffill(limit=299).resample("60s").mean()[1:-1]
     opened = xarray.open_zarr(tmp_path / "s")
     opened = opened.assign_coords(appliance=opened.attrs["appliances"]).load()
     house = opened.isel(sample=opened.house == 1).swap_dims(sample="time")
-    assert_equal(house.power.sel(appliance="fridge", time=expected.index.values).values, expected.values)
+    assert_equal(
+        house.power.sel(appliance="fridge", time=expected.index.values).values, expected.values
+    )
     assert house.power.attrs["units"] == "W"
 
 
 def test_real_outages_are_missing_and_other_real_sets_import(ukdale, data, cli):
     houses = sns_fast.open_households(ukdale)
-    assert [np.isnan(houses[n].aggregate).sum() / 1440 for n in ("house_2", "house_5")] == pytest.approx([22, 5], abs=1)
+    assert [
+        np.isnan(houses[n].aggregate).sum() / 1440 for n in ("house_2", "house_5")
+    ] == pytest.approx([22, 5], abs=1)
     assert sns_fast.info(ukdale).houses["house_5"].counts["repeated times"] > 0
-    report = cli("power", "import", data / "refit", data / "redd", data / "ukdale-raw", "--out", "s", "--json")
+    report = cli(
+        "power",
+        "import",
+        data / "refit",
+        data / "redd",
+        data / "ukdale-raw",
+        "--out",
+        "s",
+        "--json",
+    )
     assert list(report["houses"]) == ["house_1", "house_5", "refit/house_2", "ukdale-raw/house_2"]
     assert "fridge" not in report["houses"]["refit/house_2"]["appliances"]
     assert "house_5 has no aggregate" in cli("info", "s")
 
 
 def test_houses_appliances_dates_and_period_can_be_chosen(cli):
-    choice = ("--house", "2,5", "--appliance", "Dish washer", "--appliances", "microwave", "--period", 300)
+    choice = (
+        "--house",
+        "2,5",
+        "--appliance",
+        "Dish washer",
+        "--appliances",
+        "microwave",
+        "--period",
+        300,
+    )
     dates = ("--start", "2013-06-01", "--end", "2013-06-03T01:00+01:00")
     report = cli("power", "import", "simulated", "--out", "s", *choice, *dates, "--json")
     ((name, house),) = report["houses"].items()
-    assert (name, house["length"], house["appliances"]) == ("house_2", 576, ["dishwasher", "microwave"])
+    assert (name, house["length"], house["appliances"]) == (
+        "house_2",
+        576,
+        ["dishwasher", "microwave"],
+    )
     assert house["start"] == datetime(2013, 6, 1, tzinfo=UTC).timestamp()
     assert report["simulated"]
     assert "house_5" in report["notes"][-1]
-    assert "did you mean 'fridge'" in cli("power", "import", "simulated", "--out", "t", "--appliance", "frige", status=1)
-    assert "no house is named '7'" in cli("power", "import", "simulated", "--out", "t", "--house", 7, status=1)
+    assert "did you mean 'fridge'" in cli(
+        "power", "import", "simulated", "--out", "t", "--appliance", "frige", status=1
+    )
+    assert "no house is named '7'" in cli(
+        "power", "import", "simulated", "--out", "t", "--house", 7, status=1
+    )
 
 
 def test_the_store_is_guarded_like_any_other(cli, simulated, store, tmp_path):
@@ -157,7 +197,8 @@ def assert_is_the_table(house):
 
 TABLES = [
     text_of(),
-    "\ufeffMy meter, 2024\r\n\r\n" + text_of(header="Time (UTC), Mains (W) ,KETTLE").replace("\n", "\r\n\r\n"),
+    "\ufeffMy meter, 2024\r\n\r\n"
+    + text_of(header="Time (UTC), Mains (W) ,KETTLE").replace("\n", "\r\n\r\n"),
     text_of(header="Timestamp;Aggregate;Kettle", separator=";").replace(".", ","),
     text_of("%Y-%m-%dT%H:%M:%SZ", header=",aggregate,kettle"),
     text_of("%Y-%m-%d %H:%M:%S.000+02:00", start=START + timedelta(hours=2)),
@@ -166,7 +207,10 @@ TABLES = [
     text_of("%d %b %Y %H:%M"),
     text_of("%d.%m.%Y\t%H:%M", header="Date\tTime\tTotal\tKettle", separator="\t"),
     text_of("kitchen,%Y/%m/%d %H:%M", header="room,datetime,aggregate,kettle"),
-    "unix,aggregate_kw,kettle\n" + "".join(f"{1710287880000 + 60_000 * n},{MAINS[n] / 1000},{KETTLE[n]}\n" for n in (3, 2, 1, 0)),
+    "unix,aggregate_kw,kettle\n"
+    + "".join(
+        f"{1710287880000 + 60_000 * n},{MAINS[n] / 1000},{KETTLE[n]}\n" for n in (3, 2, 1, 0)
+    ),
 ]
 
 
@@ -181,7 +225,9 @@ def test_every_file_type_is_a_house_named_by_its_stem(tmp_path):
     (tmp_path / "in/a.b.CSV.gz").write_bytes(gzip.compress(text_of().encode()))
     table = pl.read_csv(text_of().encode(), try_parse_dates=True)
     table.write_parquet(tmp_path / "in/家 [1].parquet")
-    table.with_columns(pl.col("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo")).write_ipc(tmp_path / "in/c.feather")
+    table.with_columns(
+        pl.col("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo")
+    ).write_ipc(tmp_path / "in/c.feather")
     sns_fast.import_power(tmp_path / "in", tmp_path / "out")
     houses = sns_fast.open_households(tmp_path / "out")
     assert list(houses) == ["a.b", "c", "家 [1]"]
@@ -211,14 +257,23 @@ def test_a_table_that_cannot_be_trusted_is_named(imported, tmp_path, text, cause
 
 def test_the_date_order_settles_an_ambiguous_table(imported, tmp_path):
     (tmp_path / "home.csv").write_text(text_of("%d/%m/%Y %H:%M", start=datetime(2024, 3, 4)))
-    assert imported(tmp_path / "home.csv", date_order="mdy")[0].time[0] == np.datetime64("2024-04-03")
+    assert imported(tmp_path / "home.csv", date_order="mdy")[0].time[0] == np.datetime64(
+        "2024-04-03"
+    )
 
 
-@pytest.mark.parametrize(("day", "period", "count"), [("2023-10-29", 600, 12), ("2023-10-29", 3600, 2), ("2023-03-26", 600, 0)])
+@pytest.mark.parametrize(
+    ("day", "period", "count"),
+    [("2023-10-29", 600, 12), ("2023-10-29", 3600, 2), ("2023-03-26", 600, 0)],
+)
 def test_local_times_across_a_change_of_the_clocks(imported, tmp_path, day, period, count):
-    times = pd.date_range(day, periods=6 * 3600 // period, freq=f"{period}s", tz="UTC") - pd.Timedelta("2h")
+    times = pd.date_range(
+        day, periods=6 * 3600 // period, freq=f"{period}s", tz="UTC"
+    ) - pd.Timedelta("2h")
     watts = np.arange(1.0, len(times) + 1)
-    pd.DataFrame({"time": times.tz_convert("Europe/London").tz_localize(None), "aggregate": watts}).to_csv(tmp_path / "a.csv")
+    pd.DataFrame(
+        {"time": times.tz_convert("Europe/London").tz_localize(None), "aggregate": watts}
+    ).to_csv(tmp_path / "a.csv")
     house, counts = imported(tmp_path / "a.csv", timezone="Europe/London", period=period)
     assert house.start == times[0].timestamp()
     assert_equal(house.aggregate, watts)
@@ -228,12 +283,15 @@ def test_local_times_across_a_change_of_the_clocks(imported, tmp_path, day, peri
 
 def test_refit_as_published(imported, tmp_path):
     header = ",".join(["Time,Unix,Aggregate", *(f"Appliance{n}" for n in range(1, 10)), "Issues"])
-    rows = [f"2000-01-01 00:00:00,{T0 + 8 * n},500,1,2,3,4,5,6,7,8,9,{int(n == 3)}" for n in range(15)]
+    rows = [
+        f"2000-01-01 00:00:00,{T0 + 8 * n},500,1,2,3,4,5,6,7,8,9,{int(n == 3)}" for n in range(15)
+    ]
     (tmp_path / "CLEAN_House1.csv").write_text("\n".join([header, *rows]))
     house, counts = imported(tmp_path, houses=[1])
     assert house.start == T0
     assert {name: power[0] for name, power in house.power.items()} == {
-        "fridge": 1, "freezer": 5, "washing_machine": 9, "dishwasher": 6, "computer": 7, "tv": 8, "electric_heater": 9
+        "fridge": 1, "freezer": 5, "washing_machine": 9, "dishwasher": 6,
+        "computer": 7, "tv": 8, "electric_heater": 9
     }  # fmt: skip
     assert counts["rows flagged by the publisher"] == 1
     assert {len(labels.split()) for labels in refit.APPLIANCES.values()} == {9}
@@ -253,13 +311,24 @@ def test_nilmtk_metadata_names_meters_and_runs_no_code(imported, tmp_path):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
     meters = {1: {"site_meter": True, "disabled": True}, 2: {"site_meter": True}, 3: {}, 4: {}}
-    building = {"elec_meters": meters, "appliances": [{"type": "fridge freezer", "meters": [3]}], "x": Trap()}
+    building = {
+        "elec_meters": meters,
+        "appliances": [{"type": "fridge freezer", "meters": [3]}],
+        "x": Trap(),
+    }
     with h5py.File(tmp_path / "set.h5", "w") as file:
         file.create_group("building7").attrs["metadata"] = np.bytes_(pickle.dumps(building, 0))
         for number in (1, 2, 3):
-            rows = np.array([((T0 + t) * 10**9, (230, 10 * number)) for t in range(0, 60, 6)], [("index", "i8"), ("values_block_0", "f4", 2)])
-            table = file.create_dataset(f"building7/elec/meter{number}/table", data=rows, **hdf5plugin.Blosc())
-            table.attrs["values_block_0_kind"] = np.bytes_(pickle.dumps([("voltage", ""), ("power", "active")], 0))
+            rows = np.array(
+                [((T0 + t) * 10**9, (230, 10 * number)) for t in range(0, 60, 6)],
+                [("index", "i8"), ("values_block_0", "f4", 2)],
+            )
+            table = file.create_dataset(
+                f"building7/elec/meter{number}/table", data=rows, **hdf5plugin.Blosc()
+            )
+            table.attrs["values_block_0_kind"] = np.bytes_(
+                pickle.dumps([("voltage", ""), ("power", "active")], 0)
+            )
     house, counts = imported(tmp_path / "set.h5", houses=[7])
     assert (house.aggregate[0], house.power["fridge"][0], counts["absent channels"]) == (20, 30, 1)
     assert not (tmp_path / "sprung").exists()

@@ -40,7 +40,11 @@ def toy_library():
     noise = np.random.default_rng(1).normal(0, 0.005, (10, len(angle)))
     return sns_fast.normalize(
         sns_fast.Recording(
-            311 * np.cos(angle), current_of(label, angle, 0.75 + n / 20) + noise[n], 4000, label, f"{label}{n}"
+            311 * np.cos(angle),
+            current_of(label, angle, 0.75 + n / 20) + noise[n],
+            4000,
+            label,
+            f"{label}{n}",
         )
         for label in HARMONICS
         for n in range(10)

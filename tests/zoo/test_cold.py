@@ -43,7 +43,8 @@ def test_cold_equals_the_papers_equations_in_torchs_own_layers(facts):
 
 
 @pytest.mark.parametrize(
-    ("model", "shape", "decay", "noise"), [("cold", (256, 14, 201), 0.028, 0), ("cold-large", (400, 15, 241), 0.064, 0.5)]
+    ("model", "shape", "decay", "noise"),
+    [("cold", (256, 14, 201), 0.028, 0), ("cold-large", (400, 15, 241), 0.064, 0.5)],
 )
 def test_the_published_hyperparameters(facts, model, shape, decay, noise):
     config = load_run_config(model)

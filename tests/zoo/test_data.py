@@ -12,12 +12,18 @@ from sns_models.waveforms.augment import Augmentation, augment
 from tests.signals import SMALL, arrays_of
 
 
-@given(size=st.integers(1, 3000), ranks=st.integers(1, 5), seed=st.integers(0, 99), epoch=st.integers(0, 99))
+@given(
+    size=st.integers(1, 3000),
+    ranks=st.integers(1, 5),
+    seed=st.integers(0, 99),
+    epoch=st.integers(0, 99),
+)
 def test_ranks_share_one_permutation_and_resume_within_it(size, ranks, seed, epoch):
     def order(done=0, **place):
         sampler = EpochSampler(size, seed=seed, **place)
         sampler.set_epoch(epoch, done=done)
-        assert len(sampler) == len(rows := list(sampler))
+        rows = list(sampler)
+        assert len(sampler) == len(rows)
         return rows
 
     whole = order()
@@ -62,7 +68,9 @@ def test_fresh_mixtures_change_each_epoch_and_use_only_training_signatures(libra
 
 
 @pytest.mark.filterwarnings("ignore:.*fork", "ignore:This DataLoader will create")
-@pytest.mark.parametrize(("context", "fresh"), [("fork", False), ("fork", True), ("spawn", False), ("spawn", True)])
+@pytest.mark.parametrize(
+    ("context", "fresh"), [("fork", False), ("fork", True), ("spawn", False), ("spawn", True)]
+)
 def test_loader_workers_after_the_parent_has_read(store, context, fresh):
     data, order = Mixtures(store, fresh=fresh), EpochSampler(100, seed=3)
     data[0]
@@ -84,7 +92,9 @@ def test_the_augmentations_have_the_authors_sizes_and_chances():
         return out[out.any(1)]
 
     noisy, shifted, spiked = changed(noise=0.5), changed(offset=0.1), changed(spike=0.1)
-    assert [len(part) / 4000 for part in (noisy, shifted, spiked)] == pytest.approx([0.5, 0.1, 0.1], abs=0.03)
+    assert [len(part) / 4000 for part in (noisy, shifted, spiked)] == pytest.approx(
+        [0.5, 0.1, 0.1], abs=0.03
+    )
     assert noisy.var() == pytest.approx(0.01, rel=0.02)
     assert shifted.std(1).max() < 1e-6
     assert shifted[:, 0].var() == pytest.approx(0.1, rel=0.25)

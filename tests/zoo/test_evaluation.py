@@ -21,8 +21,12 @@ from tests.zoo.conftest import TINY, home
 @given(data=st.data(), shape=array_shapes(min_dims=2, max_dims=2, min_side=2, max_side=9))
 def test_f1_equals_scikit_learns(data, shape):
     truth, predicted = data.draw(arrays(bool, shape)), data.draw(arrays(bool, shape))
-    assert f1(truth, predicted, 1).mean() == pytest.approx(f1_score(truth, predicted, average="samples", zero_division=1))
-    assert f1(truth, predicted, 0) == pytest.approx(f1_score(truth, predicted, average=None, zero_division=1))
+    assert f1(truth, predicted, 1).mean() == pytest.approx(
+        f1_score(truth, predicted, average="samples", zero_division=1)
+    )
+    assert f1(truth, predicted, 0) == pytest.approx(
+        f1_score(truth, predicted, average=None, zero_division=1)
+    )
 
 
 def test_the_threshold_lies_between_the_classes():
@@ -32,7 +36,9 @@ def test_the_threshold_lies_between_the_classes():
 
 @pytest.fixture(scope="module")
 def half_trained(tmp_path_factory, toy):
-    return sns_models.train("cold-small", toy, tmp_path_factory.mktemp("half"), config=TINY, steps=4)
+    return sns_models.train(
+        "cold-small", toy, tmp_path_factory.mktemp("half"), config=TINY, steps=4
+    )
 
 
 def test_every_score_equals_scikit_learns(half_trained, toy):
@@ -40,13 +46,20 @@ def test_every_score_equals_scikit_learns(half_trained, toy):
 
     def probabilities(split):
         with torch.no_grad():
-            return half_trained.network(torch.from_numpy(plain[f"{split}/current"])).sigmoid().numpy()
+            return (
+                half_trained.network(torch.from_numpy(plain[f"{split}/current"])).sigmoid().numpy()
+            )
 
-    assert result.threshold == tune_threshold(plain["validation/labels"] > 0, probabilities("validation"))[0]
+    assert (
+        result.threshold
+        == tune_threshold(plain["validation/labels"] > 0, probabilities("validation"))[0]
+    )
     truth, predicted = plain["test/labels"], probabilities("test") > result.threshold
 
     def score(average, rows=slice(None), predicted=predicted):
-        return pytest.approx(f1_score(truth[rows], predicted[rows], average=average, zero_division=0))
+        return pytest.approx(
+            f1_score(truth[rows], predicted[rows], average=average, zero_division=0)
+        )
 
     assert 0.5 < result.f1 < 0.99
     assert (result.f1, result.macro_f1) == (score("samples"), score("macro"))
@@ -70,7 +83,9 @@ def test_the_report_stands_alone_and_keeps_text_as_text(run, toy, tmp_path):
     data = shutil.copytree(toy, tmp_path / "<b>&.zarr")
     result = sns_models.evaluate(run, data, report=tmp_path / "r.html")
     html = (tmp_path / "r.html").read_text()
-    assert [source[:15] for source in re.findall(r'(?:src|href)="(.*?)"', html)] == ["data:image/png;"] * 4
+    assert [source[:15] for source in re.findall(r'(?:src|href)="(.*?)"', html)] == [
+        "data:image/png;"
+    ] * 4
     assert f"{result.f1:.3f}" in html
     assert "&lt;b&gt;&amp;" in html
     assert "<b>" not in html
@@ -79,13 +94,22 @@ def test_the_report_stands_alone_and_keeps_text_as_text(run, toy, tmp_path):
 def test_other_labels_another_rate_or_changed_data_are_refused(run, toy, make_toy, tmp_path):
     with pytest.raises(sns_models.RunError, match=r"other labels.*laptop"):
         sns_models.evaluate(run, make_toy(mix={"labels": ["fan", "kettle"]}))
-    config = {"normalize": {"rate": 2000}, "mix": {"labels": ["fan", "kettle", "laptop"]}, "simulator": {"devices": 3}}
+    config = {
+        "normalize": {"rate": 2000},
+        "mix": {"labels": ["fan", "kettle", "laptop"]},
+        "simulator": {"devices": 3},
+    }
     sns_fast.generate(tmp_path / "slow", config=config, examples=10)
     with pytest.raises(sns_models.RunError, match="rate is 2000"):
         sns_models.evaluate(run, tmp_path / "slow")
     record = shutil.copytree(run, tmp_path / "run") / "run.json"
-    for place, cause in ((tmp_path / "slow", "no longer what"), (tmp_path / "gone", "no longer at")):
-        record.write_text(json.dumps(json.loads((run / "run.json").read_text()) | {"data": str(place)}))
+    for place, cause in (
+        (tmp_path / "slow", "no longer what"),
+        (tmp_path / "gone", "no longer at"),
+    ):
+        record.write_text(
+            json.dumps(json.loads((run / "run.json").read_text()) | {"data": str(place)})
+        )
         with pytest.raises(sns_models.RunError, match=cause):
             sns_models.evaluate(tmp_path / "run")
 
@@ -95,11 +119,21 @@ def test_plaids_mixtures_are_labelled_from_their_indexes(run, tmp_path, zipped):
     """At 60 Hz a window of 50 cycles lasts 25,000 samples."""
 
     def entry(*appliances):
-        described = [dict(zip(("type", "on", "off"), fields, strict=False)) for fields in appliances]
-        return {"appliances": described, "header": {"sampling_frequency": "30000Hz"}, "instances": {"length": "99s"}}
+        described = [
+            dict(zip(("type", "on", "off"), fields, strict=False)) for fields in appliances
+        ]
+        return {
+            "appliances": described,
+            "header": {"sampling_frequency": "30000Hz"},
+            "instances": {"length": "99s"},
+        }
 
     metas = {
-        "1": entry(("Fan", "[0 75000]", "[25000 100000]"), ("Water kettle", "[25000]"), ("Iron solder", "[0]", "[9]")),
+        "1": entry(
+            ("Fan", "[0 75000]", "[25000 100000]"),
+            ("Water kettle", "[25000]"),
+            ("Iron solder", "[0]", "[9]"),
+        ),
         "2": entry(("Laptop", "[48000]", "[75000]")),
         "3": entry(("Fan", "[0]", "[100]")),
     }
@@ -113,11 +147,19 @@ def test_plaids_mixtures_are_labelled_from_their_indexes(run, tmp_path, zipped):
     for number, spans in samples.items():
         on = [(label, begin / 30_000, end / 30_000) for label, begin, end in spans]
         signals = home(on, seconds=100_600 / 30_000, rate=30_000, frequency=60)
-        np.savetxt(tmp_path / f"aggregated/{number}.csv", np.column_stack(signals[::-1]), "%.3f", ",")
+        np.savetxt(
+            tmp_path / f"aggregated/{number}.csv", np.column_stack(signals[::-1]), "%.3f", ","
+        )
     if zipped:
         pack(tmp_path / "aggregated", tmp_path / "aggregated.zip")
-    result = sns_models.evaluate(run, tmp_path / "aggregated.zip" if zipped else tmp_path, report=False)
-    assert {name: label.support for name, label in result.labels.items()} == {"fan": 2, "kettle": 3, "laptop": 1}
+    result = sns_models.evaluate(
+        run, tmp_path / "aggregated.zip" if zipped else tmp_path, report=False
+    )
+    assert {name: label.support for name, label in result.labels.items()} == {
+        "fan": 2,
+        "kettle": 3,
+        "laptop": 1,
+    }
     assert {w: part.examples for w, part in result.by_w.items()} == {0: 3, 1: 4, 2: 1}
     assert result.f1 == 1
     assert "not scored on: soldering_iron" in result.notes[0]

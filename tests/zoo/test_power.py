@@ -29,14 +29,18 @@ def task_of(store, **options):
 def store_of(folder, **houses):
     for name, columns in houses.items():
         size = len(columns["aggregate"])
-        pl.DataFrame({"time": 1_400_000_040 + 60 * np.arange(size), **columns}).write_parquet(folder / f"{name}.parquet")
+        pl.DataFrame({"time": 1_400_000_040 + 60 * np.arange(size), **columns}).write_parquet(
+            folder / f"{name}.parquet"
+        )
     sns_fast.import_power(sorted(folder.glob("*.parquet")), folder / "store")
     return folder / "store"
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory, simulated):
-    return sns_models.train("conv", simulated, tmp_path_factory.mktemp("conv"), preset="ukdale", config=SMALL, steps=500)
+    return sns_models.train(
+        "conv", simulated, tmp_path_factory.mktemp("conv"), preset="ukdale", config=SMALL, steps=500
+    )
 
 
 def test_the_networks_have_the_papers_shapes(simulated):
@@ -53,7 +57,10 @@ def test_the_networks_have_the_papers_shapes(simulated):
 def test_no_window_leaves_the_training_part_or_spans_a_gap(tmp_path, random_offsets):
     count = np.arange(1.0, 10_001)
     gapped = np.where((count > 3000) & (count <= 3100), 0, count)
-    task = task_of(store_of(tmp_path, a={"aggregate": gapped, "fridge": count}), data={"random_offsets": random_offsets})
+    task = task_of(
+        store_of(tmp_path, a={"aggregate": gapped, "fridge": count}),
+        data={"random_offsets": random_offsets},
+    )
     early, late = task.facts.bounds["a"]
     assert (early - 1_400_000_040, late - early) == (8000 * 60, 1000 * 60)
     assert task.facts.appliances["fridge"].mean == pytest.approx(gapped[:8000].sum() / 7900)
@@ -71,7 +78,8 @@ def test_the_loss_is_equation_15_over_the_known_appliances(simulated, weight):
     known = batch["power"].isfinite()
     assert not known[-1, :, list(task.facts.appliances).index("microwave")].any()
     assert {name: f.method for name, f in task.facts.appliances.items()} == {
-        "dishwasher": "at", "fridge": "at", "kettle": "auto", "microwave": "auto", "washing_machine": "at"
+        "dishwasher": "at", "fridge": "at", "kettle": "auto",
+        "microwave": "auto", "washing_machine": "at"
     }  # fmt: skip
     power, logits = torch.randn(2, *known.shape)
 
@@ -82,7 +90,9 @@ def test_the_loss_is_equation_15_over_the_known_appliances(simulated, weight):
 
     classification = metrics.log_loss(batch["status"][known], logits[known].sigmoid().double())
     regression = metrics.mean_squared_error(batch["power"][known] / 2000, power[known])
-    assert task.loss(network, batch).item() == pytest.approx(weight * classification + (1 - weight) * regression / 0.0066, rel=1e-4)
+    assert task.loss(network, batch).item() == pytest.approx(
+        weight * classification + (1 - weight) * regression / 0.0066, rel=1e-4
+    )
 
 
 @given(rows=st.lists(st.tuples(st.booleans(), st.integers(0, 5)), min_size=2, max_size=30))
@@ -98,7 +108,11 @@ def test_the_scores_equal_scikit_learns(rows):
 
 def test_it_learns_and_reports_seen_and_unseen_houses_apart(trained, models, simulated):
     result = models("evaluate", trained.path, "--json")
-    assert (result["houses"], result["seen"], result["unseen_houses"]) == (["house_2", "house_5"], True, ["house_1"])
+    assert (result["houses"], result["seen"], result["unseen_houses"]) == (
+        ["house_2", "house_5"],
+        True,
+        ["house_1"],
+    )
     for scores in (result["appliances"], result["unseen"]):
         for name in ("dishwasher", "fridge"):
             score = scores[name]
@@ -108,7 +122,10 @@ def test_it_learns_and_reports_seen_and_unseen_houses_apart(trained, models, sim
             assert score["status_from_power"]["f1"] is not None
             assert score["power_from_status"]["mae"] > 0
     data = sns_fast.open_households(simulated)
-    assert result["unseen"]["fridge"]["samples"] == np.isfinite(data["house_1"].observed("fridge")).sum()
+    assert (
+        result["unseen"]["fridge"]["samples"]
+        == np.isfinite(data["house_1"].observed("fridge")).sum()
+    )
     assert result["appliances"]["fridge"]["samples"] == pytest.approx(2 * 3 * 1440, rel=0.06)
     assert "simulated" in models("evaluate", trained.path)
     assert (trained.path / "report.html").read_text().count("data:image/png") == 3
@@ -117,19 +134,28 @@ def test_it_learns_and_reports_seen_and_unseen_houses_apart(trained, models, sim
 
 @pytest.mark.parametrize(("weight", "untrained"), [(0, "status"), (1, "power")])
 def test_an_untrained_head_is_never_used(simulated, tmp_path, weight, untrained):
-    run = sns_models.train("conv", simulated, tmp_path, config=SMALL | {"targets": {"weight": weight}}, steps=10)
+    run = sns_models.train(
+        "conv", simulated, tmp_path, config=SMALL | {"targets": {"weight": weight}}, steps=10
+    )
     aggregate = sns_fast.open_households(simulated)["house_1"].aggregate[:900]
 
     def outputs():
         series = sns_models.predict(run, aggregate)
-        return sns_models.evaluate(run, report=False), series.power["fridge"].tobytes(), series.status["fridge"].tobytes()
+        return (
+            sns_models.evaluate(run, report=False),
+            series.power["fridge"].tobytes(),
+            series.status["fridge"].tobytes(),
+        )
 
     before = outputs()
     torch.nn.init.normal_(getattr(run.network, untrained).weight, std=10)
     assert outputs() == before
     score = before[0].appliances["fridge"]
     assert score.status_from == score.power_from != f"{untrained} head"
-    assert (score.status_from_power is None, score.power_from_status is None) == (weight == 1, weight == 0)
+    assert (score.status_from_power is None, score.power_from_status is None) == (
+        weight == 1,
+        weight == 0,
+    )
 
 
 class Echo(torch.nn.Linear):
@@ -151,14 +177,20 @@ def test_predict_keeps_gaps_and_writes_series(trained, models, simulated, tmp_pa
     house = sns_fast.open_households(simulated)["house_1"]
     watts = np.nan_to_num(house.aggregate[:3000])
     watts[1000:1100] = 0
-    pl.DataFrame({"time": house.time[:3000].astype("datetime64[ms]"), "Power (W)": watts}).write_csv(tmp_path / "meter.csv")
+    pl.DataFrame(
+        {"time": house.time[:3000].astype("datetime64[ms]"), "Power (W)": watts}
+    ).write_csv(tmp_path / "meter.csv")
     totals = models("predict", trained.path, "meter.csv", "--out", "out.csv", "--json")
     table = pl.read_csv(tmp_path / "out.csv", try_parse_dates=True)
     assert table["time"].dt.epoch("s")[0] == house.start
     for column in ("aggregate", "fridge_power", "dishwasher_status"):
         assert np.array_equal(table[column].is_null(), watts == 0)
-    assert totals["appliances"]["fridge"]["kwh"] == pytest.approx(table["fridge_power"].sum() / 60_000, rel=1e-3)
-    assert_equal(sns_models.predict(trained, watts).status["fridge"], table["fridge_status"].to_numpy())
+    assert totals["appliances"]["fridge"]["kwh"] == pytest.approx(
+        table["fridge_power"].sum() / 60_000, rel=1e-3
+    )
+    assert_equal(
+        sns_models.predict(trained, watts).status["fridge"], table["fridge_status"].to_numpy()
+    )
     assert "kWh" in models("predict", trained.path, "meter.csv", "--out", "out.png")
     assert "flip does not apply" in models("predict", trained.path, "meter.csv", "--flip", status=1)
 
@@ -178,16 +210,32 @@ def test_a_store_that_will_not_do_is_named(models, simulated, toy, trained, tmp_
     assert "not household power" in models("train", "conv", toy, "--out", "run", status=1)
     short = store_of(tmp_path, a={"aggregate": np.ones(600), "fridge": np.ones(600)})
     assert "510 samples without a gap" in models("train", "conv", short, "--out", "run", status=1)
-    assert "no preset" in models("train", "cold", toy, "--out", "run", "--preset", "ukdale", status=1)
+    assert "no preset" in models(
+        "train", "cold", toy, "--out", "run", "--preset", "ukdale", status=1
+    )
     sns_fast.import_power("simulated", tmp_path / "slow", period=300)
     assert "period is 300 s" in models("evaluate", trained.path, "slow", status=1)
 
 
 def test_a_sweep_writes_the_papers_tables_and_resumes(models, simulated, tmp_path):
     (tmp_path / "c.toml").write_text("[network]\nwidth = 2\n[data]\nappliances = ['fridge']")
-    command = ("sweep", "conv", simulated, "--out", "out", "--preset", "ukdale", "--config", "c.toml", "--steps", 2)
+    command = (
+        "sweep",
+        "conv",
+        simulated,
+        "--out",
+        "out",
+        "--preset",
+        "ukdale",
+        "--config",
+        "c.toml",
+        "--steps",
+        2,
+    )
     models(*command, "--methods", "mp,at", "--weights", "0,1")
-    first = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/runs/*/weights.safetensors")}
+    first = {
+        path: path.stat().st_mtime_ns for path in tmp_path.glob("out/runs/*/weights.safetensors")
+    }
     assert len(first) == 3
     output = models(*command, "--methods", "mp,at", "--weights", "0,1", "--seeds", "0,1")
     assert {path: path.stat().st_mtime_ns for path in first} == first
@@ -196,6 +244,12 @@ def test_a_sweep_writes_the_papers_tables_and_resumes(models, simulated, tmp_pat
     ]  # fmt: skip
     cells = json.loads((tmp_path / "out/scores.json").read_text())["cells"]
     assert all(cell["scores"]["appliances"]["fridge"]["method"] == cell["method"] for cell in cells)
-    errors = [c["scores"]["unseen"]["fridge"]["mae"] for c in cells if (c["weight"], c["method"]) == (1, "at")]
-    assert f"| unseen | at | conv | {np.mean(errors):.1f} ± {np.std(errors, ddof=1):.1f} |" in output
+    errors = [
+        c["scores"]["unseen"]["fridge"]["mae"]
+        for c in cells
+        if (c["weight"], c["method"]) == (1, "at")
+    ]
+    assert (
+        f"| unseen | at | conv | {np.mean(errors):.1f} ± {np.std(errors, ddof=1):.1f} |" in output
+    )
     assert (tmp_path / "out/fridge.png").exists()

@@ -40,7 +40,9 @@ def test_every_file_type_streams_alike(tmp_path, monkeypatch):
     write_audio(tmp_path / "a.flac", [voltage / 400, current / 10], 12_000)
     np.save(tmp_path / "a.npy", np.column_stack([current, voltage]))
     table = np.column_stack([np.arange(len(current)) / 12_000, current, voltage])
-    np.savetxt(tmp_path / "a.csv", table, "%.6f", ";", header="Logger\ntime;current;voltage", comments="")
+    np.savetxt(
+        tmp_path / "a.csv", table, "%.6f", ";", header="Logger\ntime;current;voltage", comments=""
+    )
     expected, edges = locked(sns_fast.Recording(voltage, current, 12_000))
     for name, options in (
         ("a.flac", {"voltage_scale": 400, "current_scale": 10}),
@@ -54,7 +56,9 @@ def test_every_file_type_streams_alike(tmp_path, monkeypatch):
 
 def test_exported_power_keeps_its_sign():
     voltage, current = load(lag=0)
-    assert watts(locked(sns_fast.Recording(voltage, -current, 10_000))[0]) == pytest.approx(-460, rel=1e-3)
+    assert watts(locked(sns_fast.Recording(voltage, -current, 10_000))[0]) == pytest.approx(
+        -460, rel=1e-3
+    )
 
 
 @pytest.mark.parametrize(("rate", "frequency"), [(8000, 50), (30_000, 60)])
@@ -75,7 +79,9 @@ def test_an_outage_and_missing_samples_shift_nothing(run, outage):
     assert timeline.notes == ["1 sample(s) were not numbers, and were taken as zero."]
 
 
-@pytest.mark.parametrize(("noise", "offset", "seconds"), [(0, 0, 5), (0.05, 0.4, 5), (0.01, 0, 0.3)])
+@pytest.mark.parametrize(
+    ("noise", "offset", "seconds"), [(0, 0, 5), (0.05, 0.4, 5), (0.01, 0, 0.3)]
+)
 def test_silence_gives_no_appliances(run, noise, offset, seconds):
     voltage, _ = home([], seconds=seconds)
     current = np.random.default_rng(0).normal(offset, noise, len(voltage))
@@ -83,7 +89,9 @@ def test_silence_gives_no_appliances(run, noise, offset, seconds):
 
 
 def test_a_recording_shorter_than_the_window(run):
-    timeline = sns_models.predict(run, sns_fast.Recording(*home([("fan", 0, 1)], seconds=0.5), 8000))
+    timeline = sns_models.predict(
+        run, sns_fast.Recording(*home([("fan", 0, 1)], seconds=0.5), 8000)
+    )
     assert [(i.label, i.start, i.end) for i in timeline.intervals] == [("fan", 0, 0.5)]
 
 

@@ -19,7 +19,10 @@ from sns_models.waveforms.task import WaveformTask
 from tests.processes import finish, free_port, start, wait_until
 from tests.zoo.conftest import TINY
 
-ONE_THREAD = {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
+}
 
 
 def weights(path):
@@ -40,7 +43,10 @@ def test_a_run_learns_and_its_folder_is_self_contained(run, toy, tmp_path):
     assert moved.outcome.validation_score > 0.95
     assert len(moved.outcome.history) == 10
     assert moved.facts.labels == ["fan", "kettle", "laptop"]
-    assert moved.record.data_digest == json.loads((toy / "zarr.json").read_text())["attributes"]["fingerprint"]
+    assert (
+        moved.record.data_digest
+        == json.loads((toy / "zarr.json").read_text())["attributes"]["fingerprint"]
+    )
     assert moved.record.versions["torch"] == torch.__version__
     assert "validation_score" in (run / "logs/0/metrics.csv").read_text()
     assert b"training_loss" in next(run.glob("logs/0/events.*")).read_bytes()
@@ -48,7 +54,10 @@ def test_a_run_learns_and_its_folder_is_self_contained(run, toy, tmp_path):
 
 
 def test_a_seed_repeats_exactly(toy, tmp_path):
-    config = TINY | {"data": {"fresh": True}, "augment": {"noise": 0.5, "spike": 0.1, "offset": 0.1}}
+    config = TINY | {
+        "data": {"fresh": True},
+        "augment": {"noise": 0.5, "spike": 0.1, "offset": 0.1},
+    }
     config["training"] = TINY["training"] | {"precision": "auto"}
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         sns_models.train("cold-small", toy, tmp_path / name, config=config, steps=15, seed=seed)
@@ -58,14 +67,26 @@ def test_a_seed_repeats_exactly(toy, tmp_path):
 def test_a_killed_run_resumes_to_the_same_weights(run, toy, tmp_path):
     (tmp_path / "tiny.toml").write_text(tomli_w.dumps(TINY))
     out = tmp_path / "run"
-    command = ("train", "cold-small", toy, "--out", out, "--config", tmp_path / "tiny.toml", "--steps", 300)
+    command = (
+        "train",
+        "cold-small",
+        toy,
+        "--out",
+        out,
+        "--config",
+        tmp_path / "tiny.toml",
+        "--steps",
+        300,
+    )
     with start_models(*command) as process:
         wait_until((out / "checkpoint.safetensors").exists)
         process.kill()
     with pytest.raises(sns_models.RunError, match="unfinished"):
         sns_models.load_run(out)
     done = []
-    sns_models.train("cold-small", toy, out, config=TINY, steps=300, progress=lambda *call: done.append(call[1]))
+    sns_models.train(
+        "cold-small", toy, out, config=TINY, steps=300, progress=lambda *call: done.append(call[1])
+    )
     assert done[0] >= 10
     assert weights(out) == weights(run)
 
@@ -73,12 +94,24 @@ def test_a_killed_run_resumes_to_the_same_weights(run, toy, tmp_path):
 def test_two_processes_train_as_one_does(toy, tmp_path):
     config = TINY | {"network": TINY["network"] | {"dropout": 0.0}}
     (tmp_path / "tiny.toml").write_text(tomli_w.dumps(config))
-    options = ("--config", tmp_path / "tiny.toml", "--steps", 20, "--device", "cpu", "--devices", 2, "--json")
+    options = (
+        "--config",
+        tmp_path / "tiny.toml",
+        "--steps",
+        20,
+        "--device",
+        "cpu",
+        "--devices",
+        2,
+        "--json",
+    )
     process = start_models("train", "cold-small", toy, "--out", tmp_path / "two", *options)
     output, errors = process.communicate(timeout=120)
     assert process.returncode == 0, errors
     assert json.loads(output)["hardware"].startswith("2 x CPU")
-    one = sns_models.train("cold-small", toy, tmp_path / "one", config=config, steps=20, device="cpu")
+    one = sns_models.train(
+        "cold-small", toy, tmp_path / "one", config=config, steps=20, device="cpu"
+    )
     two = sns_models.load_run(tmp_path / "two")
     losses = [[point.validation_loss for point in run.outcome.history] for run in (one, two)]
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
@@ -93,7 +126,9 @@ def test_minutes_fit_the_whole_schedule(toy, tmp_path, monkeypatch):
         clock[0] += 1
 
     monkeypatch.setattr("time.perf_counter", lambda: clock[0])
-    outcome = sns_models.train("cold-small", toy, tmp_path, config=TINY, minutes=2, progress=tick).outcome
+    outcome = sns_models.train(
+        "cold-small", toy, tmp_path, config=TINY, minutes=2, progress=tick
+    ).outcome
     assert 108 < outcome.seconds <= 120
     assert len(outcome.history) == 10
     rates = [point.learning_rate for point in outcome.history]
@@ -103,7 +138,9 @@ def test_minutes_fit_the_whole_schedule(toy, tmp_path, monkeypatch):
 
 def test_it_stops_early_and_keeps_the_best_checkpoint(make_toy, tmp_path):
     config = with_training(epochs=100, stop_after=2, learning_rate=0.02)
-    trained = sns_models.train("cold-small", store := make_toy(mix={"examples": 640}), tmp_path, config=config)
+    trained = sns_models.train(
+        "cold-small", store := make_toy(mix={"examples": 640}), tmp_path, config=config
+    )
     outcome = trained.outcome
     assert outcome.steps == outcome.best_step + 2 * 20 < 2000
     best = max(outcome.history, key=lambda point: point.validation_score)
@@ -124,14 +161,19 @@ def test_the_papers_rate_halves_after_five_epochs_without_a_better_loss():
 def test_a_finished_run_is_left_and_another_is_refused(run, toy, make_toy, tmp_path):
     out = shutil.copytree(run, tmp_path / "run")
     (out / "notes.txt").write_text("mine")
-    sns_models.train("cold-small", toy, out, config=TINY, steps=300, overwrite=True, progress=pytest.fail)
+    sns_models.train(
+        "cold-small", toy, out, config=TINY, steps=300, overwrite=True, progress=pytest.fail
+    )
     with pytest.raises(sns_models.RunError, match=r"training\.steps is 300 there, 5 here"):
         sns_models.train("cold-small", toy, out, config=TINY, steps=5)
     with pytest.raises(sns_models.RunError, match="other data"):
         sns_models.train("cold-small", make_toy(seed=1), out, config=TINY, steps=300)
     with pytest.raises(sns_models.RunError, match="never overwritten"):
         sns_models.train("cold-small", toy, tmp_path, overwrite=True)
-    assert sns_models.train("cold-small", toy, out, config=TINY, steps=5, overwrite=True).outcome.steps == 5
+    assert (
+        sns_models.train("cold-small", toy, out, config=TINY, steps=5, overwrite=True).outcome.steps
+        == 5
+    )
     assert (out / "notes.txt").read_text() == "mine"
 
 
@@ -191,7 +233,9 @@ class Harmonics(Network):
 
 def test_a_new_model_costs_one_class_and_one_entry(models, toy, monkeypatch):
     config = {"training": {"learning_rate": 0.05, "steps": 100}}
-    monkeypatch.setitem(registry.MODELS, "new", registry.Model("A test.", f"{__name__}:Harmonics", config))
+    monkeypatch.setitem(
+        registry.MODELS, "new", registry.Model("A test.", f"{__name__}:Harmonics", config)
+    )
     assert models("list", "--json")["new"] == "A test."
     assert "validation score" in models("train", "new", toy, "--out", "run")
     assert models("evaluate", "run", "--json")["f1"] > 0.95
@@ -205,7 +249,17 @@ def test_without_torch_the_command_names_the_extra(models, monkeypatch):
 
 def test_processes_share_a_study_which_resumes_and_feeds_train(models, toy, tmp_path):
     (tmp_path / "tiny.toml").write_text(tomli_w.dumps(TINY))
-    command = ("tune", "cold-small", toy, "--out", tmp_path / "study", "--config", tmp_path / "tiny.toml", "--steps", 20)
+    command = (
+        "tune",
+        "cold-small",
+        toy,
+        "--out",
+        tmp_path / "study",
+        "--config",
+        tmp_path / "tiny.toml",
+        "--steps",
+        20,
+    )
     for process in [start_models(*command, "--trials", 6) for _ in range(2)]:
         finish(process)
     shared = models(*command, "--trials", 6, "--json")["trials"]
@@ -218,7 +272,11 @@ def test_processes_share_a_study_which_resumes_and_feeds_train(models, toy, tmp_
     assert "cut short" in models(*command, "--trials", 9)
     assert "seed is 0 there, 1 here" in models(*command, "--seed", 1, status=1)
 
-    models("train", "cold-small", toy, "--out", "run", "--config", result["best_config"], "--steps", 20)
+    models(
+        "train", "cold-small", toy, "--out", "run", "--config", result["best_config"], "--steps", 20
+    )
     trained = sns_models.load_run(tmp_path / "run")
     assert trained.config.network.width == result["best"]["settings"]["network"]["width"]
-    assert max(point.validation_score for point in trained.outcome.history) == result["best"]["score"]
+    assert (
+        max(point.validation_score for point in trained.outcome.history) == result["best"]["score"]
+    )

@@ -24,7 +24,7 @@ class ConvSettings(Section):
 
 
 class Conv(Network):
-    """From a normalised aggregate, (batch, 510), to power and to status logits, (batch, 480, appliances)."""
+    """From the aggregate, (batch, 510), to power and status logits, (batch, 480, appliances)."""
 
     task = PowerTask
     Settings = ConvSettings
@@ -35,12 +35,18 @@ class Conv(Network):
 
         def layer(inputs: int, outputs: int, kernel: int) -> nn.Module:
             return nn.Sequential(
-                nn.Conv1d(inputs, outputs, kernel), nn.ReLU(), nn.BatchNorm1d(outputs), nn.Dropout(settings.dropout)
+                nn.Conv1d(inputs, outputs, kernel),
+                nn.ReLU(),
+                nn.BatchNorm1d(outputs),
+                nn.Dropout(settings.dropout),
             )
 
         self.encoder = nn.Sequential(
             layer(1, width, 3),
-            *(nn.Sequential(nn.MaxPool1d(2), layer(n * width, 2 * n * width, 3)) for n in (1, 2, 4)),
+            *(
+                nn.Sequential(nn.MaxPool1d(2), layer(n * width, 2 * n * width, 3))
+                for n in (1, 2, 4)
+            ),
         )
         self.branches = nn.ModuleList(
             nn.Sequential(

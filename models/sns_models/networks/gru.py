@@ -19,7 +19,7 @@ class GruSettings(Section):
 
 
 class Gru(Network):
-    """From a normalised aggregate, (batch, 510), to power and to status logits, (batch, 480, appliances)."""
+    """From the aggregate, (batch, 510), to power and status logits, (batch, 480, appliances)."""
 
     task = PowerTask
     Settings = GruSettings
@@ -27,7 +27,9 @@ class Gru(Network):
     def __init__(self, settings: GruSettings, facts: PowerFacts) -> None:
         super().__init__(settings, facts)
         width = settings.width
-        self.convolutions = nn.Sequential(nn.Conv1d(1, 16, 20, padding=2), nn.ReLU(), nn.Conv1d(16, 8, 20, padding=2))
+        self.convolutions = nn.Sequential(
+            nn.Conv1d(1, 16, 20, padding=2), nn.ReLU(), nn.Conv1d(16, 8, 20, padding=2)
+        )
         self.first = nn.GRU(8, width, batch_first=True, bidirectional=True)
         self.second = nn.GRU(2 * width, 2 * width, batch_first=True, bidirectional=True)
         self.dense, self.dropout = nn.Linear(4 * width, width), nn.Dropout(settings.dropout)

@@ -35,13 +35,21 @@ def estimate(run: Run, aggregate: Array, method: str | None = None) -> Estimates
     weight = run.record.config["targets"]["weight"]
     watts, logits = slide(run.network, aggregate, len(facts.appliances))
     power = probability = status = power_from_status = status_from_power = None
-    fitted = [(f.rules[method or f.method], f.levels[method or f.method]) for f in facts.appliances.values()]
+    fitted = [
+        (f.rules[method or f.method], f.levels[method or f.method])
+        for f in facts.appliances.values()
+    ]
     if weight < 1:
         power = np.maximum(watts, 0)
-        columns = [sns_fast.status_of(p, rule, period=facts.period) for p, (rule, _) in zip(power.T, fitted, strict=True)]
+        columns = [
+            sns_fast.status_of(p, rule, period=facts.period)
+            for p, (rule, _) in zip(power.T, fitted, strict=True)
+        ]
         status_from_power = np.column_stack(columns)
     if weight > 0:
         probability = 0.5 + 0.5 * np.tanh(logits / 2)
         status = np.where(np.isnan(logits), np.float32(np.nan), logits >= 0)
-        power_from_status = np.column_stack([levels.reconstruct(s) for s, (_, levels) in zip(status.T, fitted, strict=True)])
+        power_from_status = np.column_stack(
+            [levels.reconstruct(s) for s, (_, levels) in zip(status.T, fitted, strict=True)]
+        )
     return Estimates(power, probability, status, power_from_status, status_from_power)

@@ -23,7 +23,7 @@ class Baseline(StatusScores, PowerScores):
 
 
 class ApplianceScore(StatusScores, PowerScores):
-    """The main scores come from their own heads or, where one is untrained, across from the other."""
+    """Each main score comes from its own head or, if that is untrained, from the other."""
 
     method: str
     status_from: Literal["status head", "power head"]
@@ -76,7 +76,7 @@ def evaluate(
     notes = ["The data is simulated."] * store.simulated
     notes += ["The model was trained on simulated houses."] * (facts.simulated > store.simulated)
     if seen and not own:
-        notes.append(f"Houses with the names of training houses are scored only after training's dates: {', '.join(seen)}.")
+        notes.append(f"Scored only after the dates that were trained on: {', '.join(seen)}.")
 
     def part(name: str) -> Household:
         early, late = facts.bounds[name]
@@ -116,14 +116,20 @@ def evaluate(
 def _check(run: Run, store: sns_fast.Households, data: str, split: str, method: str | None) -> None:
     facts: PowerFacts = run.facts
     if store.period != facts.period:
-        raise RunError(f"{data}: its period is {store.period} s, and that of {run.path} is {facts.period} s")
+        raise RunError(
+            f"{data}: its period is {store.period} s, and that of {run.path} is {facts.period} s"
+        )
     if split not in ("test", "validation"):
         raise RunError(f"a power model is scored on the split test or validation, not {split!r}")
-    if method is not None and any(method not in fitted.rules for fitted in facts.appliances.values()):
+    if method is not None and any(
+        method not in fitted.rules for fitted in facts.appliances.values()
+    ):
         raise RunError(f"{run.path}: not every appliance has a rule of the method {method!r}")
     own = {fitted.method for fitted in facts.appliances.values()}
     if method is not None and own != {method} and run.record.config["targets"]["weight"] > 0:
-        raise RunError(f"{run.path}: its status head has learnt other labels than those of {method}")
+        raise RunError(
+            f"{run.path}: its status head has learnt other labels than those of {method}"
+        )
 
 
 def _trace(run: Run, houses: list[Household], method: str | None) -> Traces:
@@ -136,7 +142,9 @@ def _score(run: Run, traces: Traces, method: str | None) -> dict[str, ApplianceS
     for column, name in enumerate(run.facts.appliances):
         known = np.isfinite(traces.power[:, column]) & np.isfinite(traces.aggregate)
         if known.any():
-            scores[name] = _score_appliance(traces, known, column, run.facts.appliances[name], method)
+            scores[name] = _score_appliance(
+                traces, known, column, run.facts.appliances[name], method
+            )
     return scores
 
 
@@ -154,7 +162,10 @@ def _score_appliance(
     def of_power(power: Array | None) -> PowerScores | None:
         return None if power is None else score_power(watts, power[known, column])
 
-    status, crossed_status = of_status(found.status, found.probability), of_status(found.status_from_power, found.power)
+    status, crossed_status = (
+        of_status(found.status, found.probability),
+        of_status(found.status_from_power, found.power),
+    )
     power, crossed_power = of_power(found.power), of_power(found.power_from_status)
     always = np.ones_like(on)
     return ApplianceScore(

@@ -23,26 +23,46 @@ def draw_traces(traces: Traces, names: list[str], period: int) -> Figure:
         shown = slice(first, first + OUTPUT)
         hours = np.arange(len(traces.aggregate[shown])) * period / 3600
         truth, found = traces.power[shown, column], traces.estimates.best_power[shown, column]
-        upper.fill_between(hours, traces.aggregate[shown], step="post", color="0.88", linewidth=0, label="aggregate")
+        upper.fill_between(
+            hours,
+            traces.aggregate[shown],
+            step="post",
+            color="0.88",
+            linewidth=0,
+            label="aggregate",
+        )
         upper.step(hours, truth, where="post", color="black", linewidth=1, label="true")
         upper.step(hours, found, where="post", color="C1", linewidth=1, label="estimated")
         upper.set(ylabel="W", ylim=(0, 1.6 * np.nanmax([*truth, *found, 10])))
         upper.set_title(names[column], loc="left", size=10, pad=2)
-        _draw_status(lower, hours, {"true ON": traces.status[shown, column], "estimated ON": traces.estimates.best_status[shown, column]})
+        _draw_status(
+            lower,
+            hours,
+            {
+                "true ON": traces.status[shown, column],
+                "estimated ON": traces.estimates.best_status[shown, column],
+            },
+        )
     axes[-1].set(xlabel="hours")
-    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False)
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=3, frameon=False
+    )
     return figure
 
 
 def _draw_status(axes: Any, time: Array, rows: dict[str, Array]) -> None:
     for row, (status, colour) in enumerate(zip(rows.values(), ("black", "C1"), strict=True)):
-        axes.fill_between(time, row - 0.4, row - 0.4 + 0.8 * (status == 1), step="post", color=colour, linewidth=0)
+        axes.fill_between(
+            time, row - 0.4, row - 0.4 + 0.8 * (status == 1), step="post", color=colour, linewidth=0
+        )
     axes.set(ylim=(1.5, -0.5))
     axes.set_yticks(range(len(rows)), list(rows), size=8)
 
 
 @styled
-def draw_series(time: Array, aggregate: Array, power: dict[str, Array], status: dict[str, Array], title: str) -> Figure:
+def draw_series(
+    time: Array, aggregate: Array, power: dict[str, Array], status: dict[str, Array], title: str
+) -> Figure:
     figure = Figure((11, 2 + 1.3 * len(power)), layout="constrained")
     top, *rows = figure.subplots(1 + len(power), sharex=True)
     top.plot(time, aggregate, color="black", linewidth=0.6)
@@ -65,11 +85,26 @@ def draw_weights(title: str, curves: dict[str, dict[str, dict[float, list[float]
     for axes, (score, lines) in zip(figure.subplots(1, 2), curves.items(), strict=True):
         for number, (line, points) in enumerate(lines.items()):
             weights = sorted(points)
-            means, spreads = ([summary(points[w]) for w in weights] for summary in (np.mean, np.std))
+            means, spreads = (
+                [summary(points[w]) for w in weights] for summary in (np.mean, np.std)
+            )
             axes.errorbar(weights, means, spreads, fmt="o-", color=f"C{number}", label=line)
             if (crossed := 0.0 if score == "F1" else 1.0) in points:
-                axes.plot(crossed, np.mean(points[crossed]), "o", color=f"C{number}", markerfacecolor="white", zorder=3)
-        axes.set(xlabel="weight of classification (hollow: from the other head)", ylabel=score, xlim=(-0.05, 1.05))
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False)
+                axes.plot(
+                    crossed,
+                    np.mean(points[crossed]),
+                    "o",
+                    color=f"C{number}",
+                    markerfacecolor="white",
+                    zorder=3,
+                )
+        axes.set(
+            xlabel="weight of classification (hollow: from the other head)",
+            ylabel=score,
+            xlim=(-0.05, 1.05),
+        )
+    figure.legend(
+        *figure.axes[0].get_legend_handles_labels(), loc="outside right center", frameon=False
+    )
     figure.suptitle(title)
     return figure

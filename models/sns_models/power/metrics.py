@@ -35,7 +35,9 @@ def score_status(truth: Array, predicted: Array, confidence: Array) -> StatusSco
 
 def score_power(truth: Array, predicted: Array) -> PowerScores:
     error = predicted.astype(np.float64) - truth
-    return PowerScores(mae=np.abs(error).mean(), energy_error=_ratio(abs(error.sum()), truth.sum(dtype=np.float64)))
+    return PowerScores(
+        mae=np.abs(error).mean(), energy_error=_ratio(abs(error.sum()), truth.sum(dtype=np.float64))
+    )
 
 
 def _ratio(part: float, whole: float) -> float | None:

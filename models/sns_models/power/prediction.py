@@ -44,7 +44,12 @@ class Disaggregation:
             for name, power in self.power.items()
         }
         missing = int(np.isnan(self.aggregate).sum())
-        return {"samples": len(self.time), "missing": missing, "appliances": appliances, "notes": self.notes}
+        return {
+            "samples": len(self.time),
+            "missing": missing,
+            "appliances": appliances,
+            "notes": self.notes,
+        }
 
 
 def predict(
@@ -58,12 +63,16 @@ def predict(
 ) -> Disaggregation:
     facts, weight = run.facts, run.record.config["targets"]["weight"]
     if isinstance(data, str | PathLike):
-        house = sns_fast.read_aggregate(data, facts.period, timezone=timezone, date_order=date_order)
+        house = sns_fast.read_aggregate(
+            data, facts.period, timezone=timezone, date_order=date_order
+        )
     else:
         watts = np.asarray(data, np.float32)
         if watts.ndim != 1:
             raise RunError(f"the aggregate must be one-dimensional, not of shape {watts.shape}")
-        house = sns_fast.Household(0, facts.period, np.where(watts == 0, np.float32(np.nan), watts), {})
+        house = sns_fast.Household(
+            0, facts.period, np.where(watts == 0, np.float32(np.nan), watts), {}
+        )
     found = estimate(run, house.aggregate)
     notes = ["The model was trained on simulated houses."] * facts.simulated
     notes += ["Power is reconstructed from status: the power head was not trained."] * (weight == 1)
@@ -79,7 +88,14 @@ def predict(
     )
     if out is not None:
         name = Path(data).name if isinstance(data, str | PathLike) else "aggregate"
-        write_file(out, _encode(result, out.suffix.lower(), name + " (model trained on simulated data)" * facts.simulated))
+        write_file(
+            out,
+            _encode(
+                result,
+                out.suffix.lower(),
+                name + " (model trained on simulated data)" * facts.simulated,
+            ),
+        )
     return result
 
 
@@ -88,14 +104,19 @@ def _encode(result: Disaggregation, suffix: str, title: str) -> bytes:
         from sns_models.html import picture
         from sns_models.power.figures import draw_series
 
-        return picture(draw_series(result.time, result.aggregate, result.power, result.status, title), suffix[1:])
+        return picture(
+            draw_series(result.time, result.aggregate, result.power, result.status, title),
+            suffix[1:],
+        )
     columns = [
         pl.Series("time", result.time.astype("datetime64[ms]")).dt.replace_time_zone("UTC"),
         pl.Series("aggregate", result.aggregate).fill_nan(None),
     ]
     for name, power in result.power.items():
         columns.append(pl.Series(f"{name}_power", power).fill_nan(None))
-        columns.append(pl.Series(f"{name}_status", result.status[name]).fill_nan(None).cast(pl.Int8))
+        columns.append(
+            pl.Series(f"{name}_status", result.status[name]).fill_nan(None).cast(pl.Int8)
+        )
     table, buffer = pl.DataFrame(columns), io.BytesIO()
     if suffix == ".csv":
         table.write_csv(buffer, datetime_format="%Y-%m-%dT%H:%M:%SZ", float_precision=1)

@@ -9,12 +9,17 @@ from sns_models.runs import Run
 
 
 def render_report(result: PowerEvaluation, run: Run, traces: list[Traces]) -> str:
-    groups = [(result.seen, result.houses, result.appliances), (False, result.unseen_houses, result.unseen)]
+    groups = [
+        (result.seen, result.houses, result.appliances),
+        (False, result.unseen_houses, result.unseen),
+    ]
     parts = list(map(html.paragraph, result.notes))
     for (seen, houses, scores), trace in zip(groups, traces, strict=False):
         title = f"{'Seen' if seen else 'Unseen'} houses: {', '.join(houses)}"
         parts += [html.heading(title), *_tables(scores)]
-        parts.append(html.image(title, draw_traces(trace, list(run.facts.appliances), run.facts.period)))
+        parts.append(
+            html.image(title, draw_traces(trace, list(run.facts.appliances), run.facts.period))
+        )
     return html.page(f"{result.model} on {PurePath(result.data).name} ({result.split})", parts, run)
 
 
@@ -27,7 +32,9 @@ def _tables(scores: dict[str, ApplianceScore]) -> list[str]:
             ("thresholded power", score.status_from_power),
             ("always on", score.baseline),
         ):
-            status += [[name, score.method, source, s.f1, s.precision, s.recall, s.auc]] if s else []
+            status += (
+                [[name, score.method, source, s.f1, s.precision, s.recall, s.auc]] if s else []
+            )
         for source, p in (
             ("power head", score if own_power else None),
             ("reconstructed from status", score.power_from_status),
@@ -36,7 +43,9 @@ def _tables(scores: dict[str, ApplianceScore]) -> list[str]:
             power += [[name, score.method, source, f"{p.mae:.1f}", p.energy_error]] if p else []
     support = ([n, s.method, s.samples, s.on_samples, s.activations] for n, s in scores.items())
     return [
-        html.table(["Appliance", "Method", "Status", "F1", "Precision", "Recall", "ROC AUC"], status),
+        html.table(
+            ["Appliance", "Method", "Status", "F1", "Precision", "Recall", "ROC AUC"], status
+        ),
         html.table(["Appliance", "Method", "Power", "MAE (W)", "Energy error"], power),
         html.table(["Appliance", "Method", "Samples", "ON", "Activations"], support),
     ]

@@ -72,9 +72,13 @@ def sweep(
     plan = {}
     for model, method, weight, seed in itertools.product(names, methods, weights, seeds):
         if find_model(model).load().task is not PowerTask:
-            raise ConfigError(f"{model} is not a model of household power; for it, see `models tune`")
+            raise ConfigError(
+                f"{model} is not a model of household power; for it, see `models tune`"
+            )
         targets = {"method": method, "weight": weight}
-        settings = load_run_config(model, config, preset=preset, seed=seed, training=budget, targets=targets).model_dump()
+        settings = load_run_config(
+            model, config, preset=preset, seed=seed, training=budget, targets=targets
+        ).model_dump()
         settings["targets"] |= {} if weight else {"method": None}
         plan[model, method, float(weight), seed] = settings
     if not plan:
@@ -84,11 +88,23 @@ def sweep(
         folder = path / "runs" / f"{model}-{method if weight else 'any'}-w{weight:g}-s{seed}"
         run = train(model, store, folder, config=settings, device=device, devices=1)
         scores, _ = evaluation.evaluate(run, store, split="test", progress=silent, method=method)
-        cells.append(Cell(model=model, method=method, weight=weight, seed=seed, steps=run.outcome.steps, scores=scores))
+        cells.append(
+            Cell(
+                model=model,
+                method=method,
+                weight=weight,
+                seed=seed,
+                steps=run.outcome.steps,
+                scores=scores,
+            )
+        )
         advance(1)
 
     result = Sweep(cells=cells, tables=_tables(cells), files=[])
-    contents = {"tables.md": result.tables.encode(), "scores.json": result.model_dump_json(include={"cells"}).encode()}
+    contents = {
+        "tables.md": result.tables.encode(),
+        "scores.json": result.model_dump_json(include={"cells"}).encode(),
+    }
     for name in cells[0].scores.appliances:
         title = name + " (simulated)" * cells[0].scores.simulated
         contents[f"{name}.png"] = picture(draw_weights(title, _curves(cells, name)), "png")
@@ -115,19 +131,28 @@ def _tables(cells: list[Cell]) -> str:
     names = list(dict.fromkeys([*first.appliances, *first.unseen]))
     lines = ["The data is simulated.", ""] * first.simulated
     for number, (title, (weight, pick, digits)) in enumerate(_TABLES.items()):
-        rows: dict[tuple[str, str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        rows: dict[tuple[str, str, str], dict[str, list[float]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
         for cell in cells:
             # A regression's error does not depend on the labels, so one method's cells suffice.
             if cell.weight != weight or (number == 0 and cell.method != cells[0].method):
                 continue
-            groups = {"seen" if first.seen else "unseen": cell.scores.appliances} | ({"unseen": cell.scores.unseen} if first.unseen else {})
+            groups = {"seen" if first.seen else "unseen": cell.scores.appliances} | (
+                {"unseen": cell.scores.unseen} if first.unseen else {}
+            )
             for houses, scores in groups.items():
                 for name, score in scores.items():
                     if (value := pick(score)) is not None:
-                        rows[houses, cell.method if number else "any", cell.model][name].append(value)
+                        rows[houses, cell.method if number else "any", cell.model][name].append(
+                            value
+                        )
         if rows:
             table = [["Houses", "Method", "Model", *names], ["---"] * (3 + len(names))]
-            table += [[*key, *(_spread(row[name], digits) for name in names)] for key, row in sorted(rows.items())]
+            table += [
+                [*key, *(_spread(row[name], digits) for name in names)]
+                for key, row in sorted(rows.items())
+            ]
             lines += [f"### {title}", "", *(f"| {' | '.join(row)} |" for row in table), ""]
     return "\n".join(lines)
 

@@ -74,15 +74,22 @@ def _targets(house: Household, facts: PowerFacts, method: str | None) -> Array:
     """Watts and status, of shape (2, time, appliances); NaN where they are unknown."""
     power = [house.observed(name) for name in facts.appliances]
     rules = [fitted.rules[method or fitted.method] for fitted in facts.appliances.values()]
-    status = [sns_fast.status_of(p, rule, period=facts.period) for p, rule in zip(power, rules, strict=True)]
+    status = [
+        sns_fast.status_of(p, rule, period=facts.period)
+        for p, rule in zip(power, rules, strict=True)
+    ]
     return np.array([power, status]).transpose(0, 2, 1)
 
 
 def part_of(house: Household, begin: int | None, end: int | None) -> Household:
     """The bins between two Unix times."""
-    first, last = (None if t is None else max(-(-(t - house.start) // house.period), 0) for t in (begin, end))
+    first, last = (
+        None if t is None else max(-(-(t - house.start) // house.period), 0) for t in (begin, end)
+    )
     power = {name: values[first:last] for name, values in house.power.items()}
-    return Household(house.start + (first or 0) * house.period, house.period, house.aggregate[first:last], power)
+    return Household(
+        house.start + (first or 0) * house.period, house.period, house.aggregate[first:last], power
+    )
 
 
 class PowerTask(Task):
@@ -93,7 +100,12 @@ class PowerTask(Task):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "ukdale": {"data": {"appliances": _THREE, "houses": ["2", "5"], "held_out": ["1"]}},
         "paper": {
-            "data": {"appliances": _THREE, "houses": ["1", "2", "5"], "scored": ["1"], "random_offsets": False},
+            "data": {
+                "appliances": _THREE,
+                "houses": ["1", "2", "5"],
+                "scored": ["1"],
+                "random_offsets": False,
+            },
             "targets": {"method": "at", "weight": 1.0},
             "training": {
                 "learning_rate": 1e-4,
@@ -111,8 +123,12 @@ class PowerTask(Task):
         data, settings = sns_fast.open_households(store), config.data
         self.location, self.digest, self._config = data.location, data.fingerprint, config
         held_out = data.choose_houses(settings.held_out)
-        houses = {name: data[name] for name in data.choose_houses(settings.houses) if name not in held_out}
-        houses = {name: house for name, house in houses.items() if np.isfinite(house.aggregate).any()}
+        houses = {
+            name: data[name] for name in data.choose_houses(settings.houses) if name not in held_out
+        }
+        houses = {
+            name: house for name, house in houses.items() if np.isfinite(house.aggregate).any()
+        }
         if not houses:
             raise sns_fast.StoreError(f"{store}: no house with an aggregate is left to train on")
         bounds = {name: _bounds(house, settings.fractions) for name, house in houses.items()}
@@ -127,10 +143,16 @@ class PowerTask(Task):
         )
         # Each part is labelled by itself, so that no run of ON reaches from one split into another.
         self._aggregate, self._targets = join_houses(trained, facts)
-        self._validation = join_houses([part_of(houses[name], *bounds[name]) for name in facts.scored], facts)
+        self._validation = join_houses(
+            [part_of(houses[name], *bounds[name]) for name in facts.scored], facts
+        )
         known = np.isfinite(self._aggregate) & np.isfinite(self._targets[0]).any(axis=1)
         self._windows = np.array(
-            [(first, end) for begin, end in stretches(known) for first in range(begin, end - INPUT + 1, OUTPUT)]
+            [
+                (first, end)
+                for begin, end in stretches(known)
+                for first in range(begin, end - INPUT + 1, OUTPUT)
+            ]
         )
         self.examples = len(self._windows)
         if self.examples < 2:
@@ -144,7 +166,9 @@ class PowerTask(Task):
     def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
         first, end = self._windows[rows].T
         if self._config.data.random_offsets:
-            shares = np.array([np.random.default_rng((self._config.seed, epoch, row)).random() for row in rows])
+            shares = np.array(
+                [np.random.default_rng((self._config.seed, epoch, row)).random() for row in rows]
+            )
             first = first + (shares * np.minimum(OUTPUT, end - INPUT - first + 1)).astype(int)
         samples = first[:, None] + np.arange(INPUT)
         power, status = self._targets[:, samples[:, MARGIN:-MARGIN]]
@@ -162,26 +186,38 @@ class PowerTask(Task):
         loss = self._loss(*torch.from_numpy(found).nan_to_num(), *torch.from_numpy(targets)).item()
         return Validation(loss, -loss, {"status": 0.5})
 
-    def _loss(self, power: torch.Tensor, logits: torch.Tensor, watts: torch.Tensor, status: torch.Tensor) -> torch.Tensor:
+    def _loss(
+        self, power: torch.Tensor, logits: torch.Tensor, watts: torch.Tensor, status: torch.Tensor
+    ) -> torch.Tensor:
         """Equation 15, over the samples in which an appliance is known."""
         known, weight = ~watts.isnan(), self._config.targets.weight
         regression = ((power - watts.nan_to_num()) / SCALE).square() / _REGRESSION_SCALE
-        classification = binary_cross_entropy_with_logits(logits, status.nan_to_num(), reduction="none")
-        return ((weight * classification + (1 - weight) * regression) * known).sum() / known.sum().clamp(min=1)
+        classification = binary_cross_entropy_with_logits(
+            logits, status.nan_to_num(), reduction="none"
+        )
+        return (
+            (weight * classification + (1 - weight) * regression) * known
+        ).sum() / known.sum().clamp(min=1)
 
 
 def _bounds(house: Household, fractions: tuple[float, float, float]) -> tuple[int, int]:
     """By the time that elapses from the first reading of the aggregate to its last."""
     first, last = np.flatnonzero(np.isfinite(house.aggregate))[[0, -1]].tolist()
-    early, late = (first + round(share * (last + 1 - first)) for share in (fractions[0], 1 - fractions[2]))
+    early, late = (
+        first + round(share * (last + 1 - first)) for share in (fractions[0], 1 - fractions[2])
+    )
     return house.start + early * house.period, house.start + late * house.period
 
 
-def join_houses(parts: list[Household], facts: PowerFacts, method: str | None = None) -> tuple[Array, Array]:
+def join_houses(
+    parts: list[Household], facts: PowerFacts, method: str | None = None
+) -> tuple[Array, Array]:
     """The aggregate and the targets of houses end to end, with a gap after each."""
     gap = np.full((2, 1, len(facts.appliances)), np.nan, np.float32)
     targets = [piece for part in parts for piece in (_targets(part, facts, method), gap)]
-    return sns_fast.joined([part.aggregate for part in parts] or [np.empty(0, np.float32)]), np.concatenate(targets or [gap], axis=1)
+    return sns_fast.joined(
+        [part.aggregate for part in parts] or [np.empty(0, np.float32)]
+    ), np.concatenate(targets or [gap], axis=1)
 
 
 def _fit(
@@ -198,15 +234,22 @@ def _fit(
             if config.data.appliances:
                 raise ConfigError(f"{label} has no readings in the training part")
             continue
-        rules = sns_fast.fit_rules(power, period=data.period, at=given.get(label, sns_fast.PAPER_RULES.get(label)))
+        rules = sns_fast.fit_rules(
+            power, period=data.period, at=given.get(label, sns_fast.PAPER_RULES.get(label))
+        )
         method = config.targets.method or ("at" if "at" in rules else "auto")
         if method not in rules:
             raise ConfigError(
                 f"the paper has no activation times for {label}: give them in [targets.at], or "
                 "choose data.appliances"
             )
-        levels = {m: sns_fast.levels_of(power, sns_fast.status_of(power, r, period=data.period)) for m, r in rules.items()}
-        fitted[label] = ApplianceFacts(method=method, rules=rules, levels=levels, mean=np.nanmean(power, dtype=np.float64))
+        levels = {
+            m: sns_fast.levels_of(power, sns_fast.status_of(power, r, period=data.period))
+            for m, r in rules.items()
+        }
+        fitted[label] = ApplianceFacts(
+            method=method, rules=rules, levels=levels, mean=np.nanmean(power, dtype=np.float64)
+        )
     if not fitted:
         raise sns_fast.StoreError(f"{data.location}: its training houses meter no appliance")
     return fitted

@@ -24,7 +24,9 @@ def normalized(windows: torch.Tensor) -> torch.Tensor:
 
 
 @torch.no_grad()
-def slide(network: torch.nn.Module, aggregate: Array, appliances: int, hop: int = OUTPUT // 2) -> Array:
+def slide(
+    network: torch.nn.Module, aggregate: Array, appliances: int, hop: int = OUTPUT // 2
+) -> Array:
     """Watts and status logits, of shape (2, time, appliances), with NaN in the aggregate's gaps.
 
     No window spans a gap. Windows overlap, and each fades into the next, so there is no seam.
@@ -42,7 +44,9 @@ def slide(network: torch.nn.Module, aggregate: Array, appliances: int, hop: int 
         # Past either end of its stretch, a window sees the last value continue.
         windows = aggregate[np.clip(first + np.arange(-MARGIN, OUTPUT + MARGIN), begin, end - 1)]
         outputs = network(normalized(torch.from_numpy(windows).to(device_of(network))))
-        for output, start, stop in zip(torch.stack(outputs, 1).cpu().numpy(), first[:, 0], end[:, 0], strict=True):
+        for output, start, stop in zip(
+            torch.stack(outputs, 1).cpu().numpy(), first[:, 0], end[:, 0], strict=True
+        ):
             size = min(OUTPUT, stop - start)
             total[:, start : start + size] += (output * fade)[:, :size]
             weight[start : start + size] += fade[:size]

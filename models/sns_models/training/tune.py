@@ -63,7 +63,9 @@ def tune(
     Scores come from validation data alone. `minutes` or `steps` is the budget of a trial that is
     not cut short. Calling this again resumes, and processes that call it at once share the work.
     """
-    base = load_run_config(model, config, preset=preset, seed=seed, training={"minutes": minutes, "steps": steps})
+    base = load_run_config(
+        model, config, preset=preset, seed=seed, training={"minutes": minutes, "steps": steps}
+    )
     kind, hardware, path = find_model(model).load(), choose_device(device), Path(out)
     task = kind.task(store, base)
     study = _open_study(path, {"model": model, "data": task.digest, **base.model_dump(mode="json")})
@@ -138,7 +140,9 @@ def _report(study: optuna.Study, path: Path, base: RunConfig) -> Tuning:
         )
         for trial in study.get_trials(False, _ENDED)
     ]
-    best = max(ended, key=lambda trial: (not trial.pruned, trial.score is not None, trial.score or 0))
+    best = max(
+        ended, key=lambda trial: (not trial.pruned, trial.score is not None, trial.score or 0)
+    )
     if best.score is None:
         raise ConfigError(f"{path}: every trial diverged: lower training.learning_rate")
     # A trial's budget is no part of what was found.

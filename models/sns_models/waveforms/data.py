@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.utils.dlpack import from_dlpack
 
 import sns_fast
 from sns_fast import Array, PathName
@@ -78,7 +79,7 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
         if renderer := self._renderer(device):
             recipes = self._split.recipes(rows)
             with torch.cuda.device(device):
-                current = torch.from_dlpack(renderer.on_device(recipes))
+                current = from_dlpack(renderer.on_device(recipes))
             labels, power = renderer.targets(recipes)
         else:
             examples = self._split[rows]

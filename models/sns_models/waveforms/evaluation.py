@@ -1,17 +1,14 @@
 """Score a run on a test split, or on measured mixtures."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
 
 import sns_fast
-from sns_fast import Array, PathName, Progress, counter, silent
-from sns_models.hardware import choose_device
-from sns_models.runs import Run, RunError, load_run, write_file
+from sns_fast import Array, Progress, counter
+from sns_models.runs import Run, RunError
 from sns_models.waveforms.data import Mixtures
 from sns_models.waveforms.metrics import f1
 from sns_models.waveforms.task import WaveformFacts, infer
@@ -70,7 +67,9 @@ class _Scored:
     devices_seen: int | None = None
 
 
-def evaluate(run: Run, data: str, *, split: str, progress: Progress) -> tuple[Evaluation, Callable[[], str]]:
+def evaluate(
+    run: Run, data: str, *, split: str, progress: Progress
+) -> tuple[Evaluation, Callable[[], str]]:
     """The scores, and a function that renders their report."""
     if sns_fast.is_store(data):
         scored = _score_store(run, sns_fast.open_dataset(data), data, split, progress)

@@ -1,6 +1,5 @@
 """The pictures of an evaluation and of a timeline."""
 
-import io
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 

@@ -11,9 +11,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel
 
 import sns_fast
-from sns_fast import Array, PathName, Progress, silent
-from sns_models.hardware import choose_device
-from sns_models.runs import Run, RunError, load_run, write_file
+from sns_fast import Array, PathName, Progress
+from sns_models.runs import Run, write_file
 from sns_models.waveforms.windows import Scan, scan
 
 FORMATS = (".csv",)

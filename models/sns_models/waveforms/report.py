@@ -13,7 +13,9 @@ def render_report(result: Evaluation, run: Run) -> str:
     by_w = ([w, s.examples, s.f1, s.baseline_f1] for w, s in result.by_w.items())
     by_label = ([name, s.support, s.f1, s.rms] for name, s in result.labels.items())
     parts = [
-        html.table(["Weighted mean F1", "Mean over w", "Macro F1", "Everything on", "Examples"], [headline]),
+        html.table(
+            ["Weighted mean F1", "Mean over w", "Macro F1", "Everything on", "Examples"], [headline]
+        ),
         html.paragraph(f"The threshold, {result.threshold:.2f}, was tuned on validation data."),
         *map(html.paragraph, result.notes),
         html.heading("By the number of loads"),

@@ -1,11 +1,10 @@
 """Training on mixtures: which labels are present in a window of current."""
 
 from collections.abc import Callable
-from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
+from pydantic import BaseModel, PositiveFloat, PositiveInt
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import sns_fast
@@ -121,7 +120,7 @@ def _describe(dataset: sns_fast.Dataset) -> WaveformFacts:
             np.square(current).sum(dtype=np.float64),
         )
     mean, square = moments[1:] / moments[0]
-    members = np.flatnonzero(dataset.signature_split == 0)
+    members = np.flatnonzero(dataset.signature_split == 0).tolist()
     rms = [np.sqrt(np.square(library[index]).mean()) for index in members]
     totals, counts = (
         np.bincount(library.label[members], w, len(dataset.labels)) for w in (rms, None)

@@ -19,7 +19,9 @@ _MAINS = ("aggregate", "mains")
 
 def open_channels(folder: Path) -> Meters:
     """REDD's aggregate is its two mains together, so it is missing if either is."""
-    mains, appliances, absent = [], [], []
+    mains: list[Meter] = []
+    appliances: list[Meter] = []
+    absent = []
     thresholds = _on_thresholds(folder)
     for line in filter(str.strip, File(folder / LABELS).read_text().splitlines()):
         if not (match := re.fullmatch(r"\s*(\d+)\s+(\w.*?)\s*", line)):
@@ -40,7 +42,9 @@ def _read(path: Path) -> Readings:
     for time in (pl.Int64, pl.Float64):
         try:
             schema = {"time": time, "watts": pl.Float32}
-            table = pl.read_csv(path, has_header=False, separator=" ", schema=schema, raise_if_empty=False)
+            table = pl.read_csv(
+                path, has_header=False, separator=" ", schema=schema, raise_if_empty=False
+            )
             return Readings(table["time"].to_numpy(), table["watts"].to_numpy())
         except (pl.exceptions.PolarsError, OSError) as error:
             failure = str(error).splitlines()[0]
@@ -49,7 +53,9 @@ def _read(path: Path) -> Readings:
 
 def _on_thresholds(folder: Path) -> dict[int, float]:
     """From UK-DALE's metadata, if it lies beside the houses."""
-    path = folder.absolute().parent / "metadata" / f"{folder.name.replace('house_', 'building')}.yaml"
+    path = (
+        folder.absolute().parent / "metadata" / f"{folder.name.replace('house_', 'building')}.yaml"
+    )
     if not path.is_file():
         return {}
     try:

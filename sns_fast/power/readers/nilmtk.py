@@ -39,7 +39,9 @@ class _PlainUnpickler(pickle.Unpickler):
 
 def list_buildings(path: Path) -> list[int]:
     with _opened(path) as file:
-        numbers = [int(match[1]) for name in file if (match := re.fullmatch(r"building(\d+)", name))]
+        numbers = [
+            int(match[1]) for name in file if (match := re.fullmatch(r"building(\d+)", name))
+        ]
     if not numbers:
         raise SourceError(f"{path}: not NILMTK's layout (no /buildingN)")
     return sorted(numbers)
@@ -55,9 +57,18 @@ def open_building(path: Path, number: int) -> Meters:
         sites = [meter for meter in described if described[meter].get("site_meter")]
         # UK-DALE measures a house twice, and disables one meter; REDD's two are halves of a house.
         enabled = [meter for meter in sites if not described[meter].get("disabled")]
-        mains = next((group for group in (enabled, *([m] for m in sites if m not in enabled)) if group and set(group) <= present.keys()), [])
+        mains = next(
+            (
+                group
+                for group in (enabled, *([m] for m in sites if m not in enabled))
+                if group and set(group) <= present.keys()
+            ),
+            [],
+        )
         labels: dict[int, str] = {}
-        for appliance in sorted(building.get("appliances") or (), key=lambda a: not a.get("dominant_appliance")):
+        for appliance in sorted(
+            building.get("appliances") or (), key=lambda a: not a.get("dominant_appliance")
+        ):
             labels = dict.fromkeys(appliance["meters"], str(appliance["type"])) | labels
         thresholds = on_thresholds(building)
 
@@ -66,7 +77,11 @@ def open_building(path: Path, number: int) -> Meters:
         return Meter(labels.get(number, f"meter {number}"), read, thresholds.get(number))
 
     appliances = [meter(number) for number in present if number not in sites]
-    return Meters(list(map(meter, mains)), appliances, Counter({"absent channels": len(described) - len(present)}))
+    return Meters(
+        list(map(meter, mains)),
+        appliances,
+        Counter({"absent channels": len(described) - len(present)}),
+    )
 
 
 def _power_column(table: h5py.Dataset) -> tuple[str, int] | None:
@@ -98,5 +113,13 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, locking=False) as file:
             yield file
-    except (OSError, KeyError, TypeError, ValueError, AttributeError, EOFError, pickle.UnpicklingError) as error:
+    except (
+        OSError,
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        EOFError,
+        pickle.UnpicklingError,
+    ) as error:
         raise SourceError(f"{path}: not a readable NILMTK file ({error})") from None

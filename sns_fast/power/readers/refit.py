@@ -26,8 +26,7 @@ APPLIANCES = {
     "television_site microwave k_mix",
     11: "fridge fridge_freezer washing_machine dishwasher computer_site microwave kettle "
     "router hi_fi",
-    12: "fridge_freezer unknown unknown computer_site microwave kettle toaster television "
-    "unknown",
+    12: "fridge_freezer unknown unknown computer_site microwave kettle toaster television unknown",
     13: "television_site freezer washing_machine dishwasher unknown network_site microwave "
     "microwave kettle",
     15: "fridge_freezer tumble_dryer washing_machine dishwasher computer_site television_site"

@@ -23,7 +23,11 @@ _PROGRAMMES: dict[str, tuple[float, list[tuple[float, int]]]] = {
     "kettle": (4.0, [(2.7, 2700)]),
     "microwave": (1.5, [(3, 1250)]),
 }
-_OTHERS: list[tuple[float, list[tuple[float, int]]]] = [(0.5, [(12, 2300), *[(4, 0), (3, 2300)] * 4]), (2.0, [(120, 140)]), (3.0, [(90, 60)])]
+_OTHERS: list[tuple[float, list[tuple[float, int]]]] = [
+    (0.5, [(12, 2300), *[(4, 0), (3, 2300)] * 4]),
+    (2.0, [(120, 140)]),
+    (3.0, [(90, 60)]),
+]
 
 
 def simulate_houses(config: PowerConfig) -> Iterator[House]:
@@ -51,14 +55,18 @@ def _simulate(number: int, config: PowerConfig) -> Meters:
     return Meters([meter("aggregate", aggregate)], [meter(*load) for load in loads.items()])
 
 
-def _programmes(chance: np.random.Generator, size: int, uses: float, stages: list[tuple[float, int]]) -> Array:
+def _programmes(
+    chance: np.random.Generator, size: int, uses: float, stages: list[tuple[float, int]]
+) -> Array:
     """A device keeps its own rating and pace, and is used mostly by day."""
     watts = np.zeros(size)
     minutes, levels = np.array(stages).T * chance.uniform(0.85, 1.15, (2, 1))
     count = chance.poisson(uses * size / _DAY)
     days, hours = chance.integers(0, size // _DAY, count), chance.normal(15, 4.5, count) % 24
     for start in (days * _DAY + hours * _DAY / 24).astype(int):
-        lengths = (minutes * 60 / _STEP * chance.uniform(0.8, 1.2, len(minutes))).round().astype(int)
+        lengths = (
+            (minutes * 60 / _STEP * chance.uniform(0.8, 1.2, len(minutes))).round().astype(int)
+        )
         run = np.repeat(levels, lengths)[: size - start]
         watts[start : start + len(run)] = run * chance.normal(1, 0.02, len(run))
     return watts

@@ -43,13 +43,21 @@ def open_table(path: Path, config: PowerConfig) -> Meters:
     try:
         table = _read(path)
         table = table.filter(~pl.all_horizontal(pl.all().is_null()))
-        names = {column: re.sub(r"_(utc|local|s|ms)$", "", words(column)) for column in table.columns}
+        names = {
+            column: re.sub(r"_(utc|local|s|ms)$", "", words(column)) for column in table.columns
+        }
         times = unix_seconds(_time_column(table, names), config, counts)
         names |= _refit_names(path, names)
-        mains, appliances = [], []
+        mains: list[Meter] = []
+        appliances: list[Meter] = []
         for column, name in names.items():
             unit = _UNIT.fullmatch(name)
-            if unit is None or name in _TIMES or table[column].dtype.is_temporal() or _is_index(name):
+            if (
+                unit is None
+                or name in _TIMES
+                or table[column].dtype.is_temporal()
+                or _is_index(name)
+            ):
                 continue
             if re.search(r"_k?wh$", name):
                 raise ValueError(f"the column {column!r} is energy, and power is needed")
@@ -58,13 +66,17 @@ def open_table(path: Path, config: PowerConfig) -> Meters:
             elif name == "issues":
                 counts["rows flagged by the publisher"] += int(np.nansum(watts))
             else:
-                meter = Meter(unit[1], partial(Readings, times, watts * np.float32(1000 if unit[2] else 1)))
+                meter = Meter(
+                    unit[1], partial(Readings, times, watts * np.float32(1000 if unit[2] else 1))
+                )
                 (mains if re.sub(r"_?\d$", "", unit[1]) in _MAINS else appliances).append(meter)
     except (OSError, EOFError, ValueError, csv.Error, pl.exceptions.PolarsError, *_DAMAGE) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise SourceError(f"{path}: {cause}") from None
     if len({re.sub(r"_?\d$", "", meter.label) for meter in mains}) > 1:
-        raise SourceError(f"{path}: {mains[0].label} and {mains[1].label} could each be the aggregate")
+        raise SourceError(
+            f"{path}: {mains[0].label} and {mains[1].label} could each be the aggregate"
+        )
     return Meters(mains, appliances, counts)
 
 
@@ -89,7 +101,10 @@ def _read(path: Path) -> pl.DataFrame:
     columns = [name + " " * index for index, name in enumerate(header)]
     read = partial(pl.read_csv, data, has_header=False, separator=separator, skip_lines=skip + 1)
     try:
-        kinds = [pl.String if index == 0 or _is_time(name) else pl.Float32 for index, name in enumerate(header)]
+        kinds = [
+            pl.String if index == 0 or _is_time(name) else pl.Float32
+            for index, name in enumerate(header)
+        ]
         return read(schema=dict(zip(columns, kinds, strict=True)))
     except pl.exceptions.ComputeError:
         table = read(schema=dict.fromkeys(columns, pl.String))
@@ -108,7 +123,9 @@ def _find_header(head: str) -> tuple[int, str, list[str]]:
     for index, line in enumerate(head.split("\n")):
         for separator in ";\t|,":
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
-            if sum(map(bool, cells)) + (cells[:1] == [""]) > 1 and any(_is_time(c) or words(c) in _MAINS for c in cells):
+            if sum(map(bool, cells)) + (cells[:1] == [""]) > 1 and any(
+                _is_time(c) or words(c) in _MAINS for c in cells
+            ):
                 return index, separator, cells
     raise ValueError("no header with a time column, such as 'time' or 'timestamp'")
 
@@ -116,7 +133,11 @@ def _find_header(head: str) -> tuple[int, str, list[str]]:
 def _time_column(table: pl.DataFrame, names: dict[str, str]) -> pl.Series:
     named = {name: table[column] for column, name in names.items()}
     if "date" in named and "time" in named and not isinstance(named["time"].dtype, pl.Datetime):
-        return named["date"].cast(pl.String).str.strip_chars() + " " + named["time"].cast(pl.String).str.strip_chars()
+        return (
+            named["date"].cast(pl.String).str.strip_chars()
+            + " "
+            + named["time"].cast(pl.String).str.strip_chars()
+        )
     candidates = [named[name] for name in _TIMES if name in named]
     candidates += [column for column in table if column.dtype.is_temporal()]
     if not candidates:
@@ -140,6 +161,8 @@ def _watts(column: pl.Series) -> Array | None:
     text = column.cast(pl.String).str.strip_chars()
     numbers = text.cast(pl.Float32, strict=False)
     bad = text.filter(numbers.is_null() & ~text.str.to_lowercase().is_in(_BLANKS)).drop_nulls()
-    if len(bad) and (numbers.null_count() < len(numbers) or re.fullmatch(r"[-+]?\d[\d.,' ]*\w{0,2}", bad[0])):
+    if len(bad) and (
+        numbers.null_count() < len(numbers) or re.fullmatch(r"[-+]?\d[\d.,' ]*\w{0,2}", bad[0])
+    ):
         raise ValueError(f"the column {column.name.strip()!r} holds {bad[0]!r}, not a plain number")
     return None if len(bad) else numbers.to_numpy()

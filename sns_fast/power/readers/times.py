@@ -69,11 +69,15 @@ def _parse(text: pl.Series, order: str | None) -> pl.Series:
     if match := _NUMERIC_DATE.match(first):
         year = "%Y" if len(match[2]) == 4 else "%y"
         both = {"dmy": ("%d", "%m", year), "mdy": ("%m", "%d", year)}
-        dates = {key: (match[1].join(parts),) for key, parts in both.items() if order in (None, key)}
+        dates = {
+            key: (match[1].join(parts),) for key, parts in both.items() if order in (None, key)
+        }
     readings = [_parse_as(text, formats) for formats in dates.values()]
     whole = [reading for reading in readings if reading.null_count() == text.null_count()]
     if len(whole) == 2 and not whole[0].equals(whole[1]):
-        raise ValueError(f"in {first!r}, either the day or the month may be first: give --date-order")
+        raise ValueError(
+            f"in {first!r}, either the day or the month may be first: give --date-order"
+        )
     return _whole(text, min(readings, key=pl.Series.null_count))
 
 
@@ -84,7 +88,9 @@ def _parse_as(text: pl.Series, dates: tuple[str, ...]) -> pl.Series:
     parsed = None
     left = text.drop_nulls()
     while len(left):
-        fitting = (f for f in formats if left.head(1).str.to_datetime(f, strict=False).is_not_null().all())
+        fitting = (
+            f for f in formats if left.head(1).str.to_datetime(f, strict=False).is_not_null().all()
+        )
         if (form := next(fitting, None)) is None:
             break
         more = text.str.to_datetime(form, time_unit="us", strict=False)
