@@ -25,6 +25,7 @@ Preset: TypeAlias = Literal["default", "paper"]
 SplitBy: TypeAlias = Literal["device", "recording"]
 Device: TypeAlias = Literal["cpu", "cuda"]
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
+Duration: TypeAlias = Annotated[float, Field(ge=1e-3, le=1e6)]
 LoadCount: TypeAlias = Annotated[int, Field(ge=1, le=MAX_LOADS)]
 
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -39,8 +40,8 @@ class Normalization(Section):
     max_thd: PositiveFloat = 0.1
     on_threshold: NonNegativeFloat = 0.1
     on_threshold_by_source: dict[str, NonNegativeFloat] = {"whited": 0.0}
-    min_duration: NonNegativeFloat = 1.0
-    max_duration: PositiveFloat | None = None
+    min_duration: Annotated[float, Field(ge=0, le=1e6)] = 1.0
+    max_duration: Duration | None = None
     frequency: PositiveFloat = 50.0
     rate: PositiveFloat = 4000.0
     voltage: PositiveFloat = 311.0
@@ -72,8 +73,6 @@ class Normalization(Section):
                 f"rate / frequency must be a whole number from 8 to 4096, not "
                 f"{self.rate:g} / {self.frequency:g}"
             )
-        if self.max_duration is not None and self.max_duration < self.min_duration:
-            raise ValueError("max_duration is below min_duration")
         return self
 
 
@@ -102,8 +101,8 @@ class Mixing(Section):
     """Which mixtures are made."""
 
     examples: Annotated[int, Field(ge=1, le=10**12)] | None = None
-    window: PositiveFloat = 5.0
-    min_on: PositiveFloat = 1.0
+    window: Duration = 5.0
+    min_on: Duration = 1.0
     loads: dict[LoadCount, NonNegativeFloat] | None = None
     labels: Annotated[list[str], Field(min_length=1)] | None = None
     label_weights: dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] = {}
@@ -180,5 +179,7 @@ class Config(Section):
         return self
 
 
-def load_config(config: ConfigLike = None, **options: Any) -> Config:
-    return load_settings(Config, config, **options)
+def load_config(
+    config: ConfigLike = None, under: Mapping[str, Any] | None = None, /, **options: Any
+) -> Config:
+    return load_settings(Config, config, under, **options)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -15,13 +15,13 @@ Drawing = TypeVar("Drawing", bound=Callable[..., Any])
 
 def styled(draw: Drawing) -> Drawing:
     """Draw in our style."""
-    return cast(
-        Drawing, mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False})(draw)
-    )
+    return mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False})(draw)
 
 
 def save_figure(figure: Figure, out: PathName) -> str:
     """Save in the format of the suffix."""
+    if Path(out).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise SnsError(f"{out}: a picture is written as .png, .svg or .pdf")
     try:
         Path(out).parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(out, dpi=120)

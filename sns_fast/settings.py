@@ -11,8 +11,6 @@ from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, mod
 from sns_fast.errors import ConfigError, suggest
 from sns_fast.units import PathName
 
-ConfigLike: TypeAlias = PathName | Mapping[str, Any] | None
-
 
 class Section(BaseModel):
     """A table of a config file, in which an unknown key is an error."""
@@ -37,19 +35,29 @@ class Section(BaseModel):
         return values
 
 
+ConfigLike: TypeAlias = PathName | Mapping[str, Any] | Section | None
 Root = TypeVar("Root", bound=Section)
 
 
-def load_settings(root: type[Root], config: ConfigLike = None, /, **options: Any) -> Root:
+def load_settings(
+    root: type[Root],
+    config: ConfigLike = None,
+    under: Mapping[str, Any] | None = None,
+    /,
+    **options: Any,
+) -> Root:
     """Settle the settings from a TOML file or a mapping of the same shape.
 
     `options` have that shape too and win over it, except where they are None.
+    `under` loses to both.
     """
+    if isinstance(config, Section):
+        config = config.model_dump()
     if config is None or isinstance(config, Mapping):
         origin, given = "config", config or {}
     else:
         origin, given = str(config), _read_toml(Path(config))
-    given = _merge(given, _without_none(options))
+    given = _merge(_merge(under or {}, given), _without_none(options))
     try:
         return root.model_validate(_merge(root.defaults(given), given), context=root)
     except ValidationError as error:

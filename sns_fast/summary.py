@@ -8,8 +8,8 @@ from pydantic import BaseModel
 
 from sns_fast.config import SPLITS
 from sns_fast.power.summary import PowerSummary, summarize_power
-from sns_fast.recordings.source import Mark, Reason
-from sns_fast.signatures.library import Outcome, SourceInfo
+from sns_fast.recordings.source import Mark, Reason, SourceInfo
+from sns_fast.signatures.library import Outcome
 from sns_fast.store.layout import Header
 from sns_fast.store.power_layout import PowerHeader
 from sns_fast.store.reader import StoreReader, open_store
@@ -152,7 +152,8 @@ def _notes(summary: Summary) -> Iterable[str]:
         yield f"{'The' if everything else 'Some'} recordings are simulated, not measured."
     for source in summary.sources:
         if source.absent:
-            yield f"{source.name}: {source.absent:,} listed recording(s) are absent from this copy."
+            named = f", such as {', '.join(source.absent_files)}" * bool(source.absent_files)
+            yield f"{source.name}: {source.absent:,} listed recording(s) are absent{named}."
         if source.unlisted:
             yield f"{source.name}: {source.unlisted:,} file(s) have no metadata, and were not read."
     for name in summary.lost_labels:

@@ -59,7 +59,7 @@ def test_the_summary_accounts_for_every_recording(cli, tmp_path):
         ("[mix]\nwindw = 2", "mix: unknown key 'windw': did you mean 'window'?"),
         ("window = 2", "the key 'window' belongs under [mix]"),
         ("[mix]\nwindow = 0.25", "whole mains cycles: try 0.26"),
-        ("[mix]\nwindow = 1e9", "limit"),
+        ("[mix]\nwindow = 1e5", "limit"),
         ("[mix]\nloads = [0]", "mix.loads.0: Input should be greater than or equal to 1"),
         ("[normalize]\nrate = 4001", "whole number"),
         ("[split]\nfractions = [60, 10, 30]", "add up to 1"),
@@ -84,7 +84,7 @@ def test_a_bad_config_gets_one_line(cli, tmp_path, config, cause):
         (("plot", "store.zarr", "--example", 100), "has 100"),
         (("plot", "store.zarr", "--split", "val"), "validation"),
         (("plot", "store.zarr", "--label", "frdge"), "did you mean 'fridge'"),
-        (("plot", "store.zarr", "--out", "a.xyz"), "a.xyz: Format"),
+        (("plot", "store.zarr", "--out", "a.xyz"), "a.xyz: a picture"),
     ],
 )
 def test_a_mistake_names_the_file_and_the_cause(cli, store, arguments, cause):

@@ -84,6 +84,9 @@ def test_a_manifest_as_people_save_it(folder, manifest):
         ("file,label,current_scale\nsub/a.flac,fan,0", "other than 0"),
         ("file,label,current_scale\nsub/a.flac,fan,1,5", "4 cells"),
         ('file,label,current_scale\nsub/a.flac,fan,"1,500"', "decimals or thousands"),
+        ("file,label,Current gain\nsub/a.flac,fan,2", "unknown column 'current_gain'"),
+        ("file;label;current_scale\nsub/a.flac;fan;1.000", "decimals or thousands"),
+        ("file\tlabel\tcurrent_scale\nsub/a.flac\tfan\t1,000", "decimals or thousands"),
         ("file,label,channels\nsub/a.flac,fan,left", "'vi' or 'iv'"),
         ("file,label\nsub/a.flac,café".encode("cp1252"), "UTF-8"),
     ],
@@ -109,12 +112,17 @@ PLAIN = table(VOLTAGE, CURRENT)
         table(VOLTAGE, CURRENT, separator="\t", number="%.8e"),
         table(VOLTAGE, CURRENT, number='"%.5f"'),
         table(VOLTAGE, CURRENT, header="ch1,ch2"),
+        table(VOLTAGE, CURRENT, separator=" ", number="%14.5f"),
+        table(CURRENT, VOLTAGE, header="A,V"),
+        table(CURRENT * 1000, VOLTAGE, header="Strom (mA),Spannung (V)"),
+        table(VOLTAGE, CURRENT * 1000, header="Line voltage,Load current\n[V],[mA]\n# run 1"),
+        table(TIME, VOLTAGE, CURRENT * 1000, header="Second,CH1 (V),CH2 (mV)"),
         table(CURRENT, VOLTAGE, header="Scope export, 4 kHz\n\nCurrent (A),VOLTAGE [V]"),
         table(TIME, CURRENT * 1000, VOLTAGE, header="time;I_mA;U", separator=";"),
         table(np.arange(8000), VOLTAGE, CURRENT, header=",voltage,current"),
         "timestamp,v,i\n" + "".join(f"2026-01-01 10:00:00,{row}\n" for row in PLAIN.split()),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_waveform_as_people_save_it(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(text.encode())
@@ -157,7 +165,7 @@ def test_damaged_files_are_dropped_or_marked_and_the_rest_is_kept(folder):
 
 
 def test_swapped_channels_under_scales_are_corrected_or_named(tmp_path):
-    write_audio(tmp_path / "small.flac", [CURRENT / 40, VOLTAGE / 1000], 4000)
+    write_audio(tmp_path / "small.flac", [CURRENT * (TIME < 1.5) / 40, VOLTAGE / 1000], 4000)
     # Under the voltage's scale, this current passes for 200 V once it is on.
     write_audio(tmp_path / "large.flac", [CURRENT * (TIME > 0.5) / 10, VOLTAGE / 1000], 4000)
     library = read(
@@ -166,9 +174,17 @@ def test_swapped_channels_under_scales_are_corrected_or_named(tmp_path):
     )
     small, large = library.recordings
     assert small.marks == ("swapped channels",)
-    assert watts(library[0]) == pytest.approx(WATTS, rel=1e-3)
+    assert watts(library[0][:4000]) == pytest.approx(WATTS, rel=1e-3)
     assert large.reason == "voltage dropout"
     assert "swapped" in large.detail
+
+
+@pytest.mark.parametrize("factor", [10, 1 / 3])
+def test_a_wrong_voltage_scale_is_not_taken_for_swapped_channels(tmp_path, factor):
+    scale = 1000 * factor
+    write_audio(tmp_path / "a.flac", [VOLTAGE / 1000, CURRENT * 115 / scale], 4000)
+    with pytest.raises(sns_fast.SourceError, match=r"not mains voltage.*check the scale"):
+        read(tmp_path, f"file,label,voltage_scale,current_scale\na.flac,fan,{scale},{scale / 115}")
 
 
 def test_the_threshold_can_be_set_for_one_source(folder):

@@ -98,6 +98,7 @@ def test_swapped_channels_are_corrected():
         (VOLTAGE[::40], CURRENT[::40], 250, "wrong sample rate", "fewer"),
         (VOLTAGE, CURRENT * 1000, 10_000, "current too large", "scale"),
         (VOLTAGE[:300], CURRENT[:300], 10_000, "too short", "0.03 s"),
+        (VOLTAGE, 50.0 * (np.arange(20_000) % 13_000 == 3000), 10_000, "too short", "clicks"),
         (VOLTAGE[:0], CURRENT[:0], 10_000, "too short", "empty"),
         (VOLTAGE, np.full(20_000, 0.5), 10_000, "no load", "0.1 A"),
     ],
@@ -142,6 +143,7 @@ BURSTS = CURRENT * (np.floor(ANGLE / np.pi + 0.5) % 3 > 0)
         (HALF_WAVE + CURRENT, 0),
         ((HALF_WAVE + CURRENT) * between(0.5, 2), -0.4),
         (BURSTS, 0),
+        (5 * np.maximum(np.cos(ANGLE - 0.9), 0) + CURRENT / 2, 0),
     ],
 )
 def test_an_offset_is_removed_and_a_loads_own_dc_is_kept(current, offset):

@@ -143,10 +143,10 @@ def test_every_start_that_leaves_a_load_on_long_enough_occurs(seconds, window, l
 
 def test_a_load_that_pauses_is_never_labelled_for_its_pause():
     voltage, current = load(seconds=10)
-    current[5000:85_000] = 0
+    current[5000:85_000] = np.random.default_rng(0).normal(0, 0.07, 80_000)
     source = sns_fast.Recording(voltage, current, 10_000, "microwave", "one")
     train = sns_fast.plan(source, config={"split": {"fractions": [1, 0, 0]}}, examples=500)["train"]
-    running = train[:].current.reshape(500, -1, 80).std(axis=2) > 0.05
+    running = train[:].current.reshape(500, -1, 80).std(axis=2) > 0.15
     assert running.sum(axis=1).min() >= 50
 
 

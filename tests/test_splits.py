@@ -53,6 +53,14 @@ def test_by_recording_one_device_serves_every_split():
     assert sides_of(dataset, "fan") == [18, 3, 9]
 
 
+def test_letter_case_does_not_make_another_device():
+    sources = recordings({"fan": 5}, takes=2)
+    sources[1::2] = [replace(source, device=source.device.upper()) for source in sources[1::2]]
+    dataset = sns_fast.plan(sources)
+    names = [recording.device.lower() for recording in dataset.library.kept]
+    assert len(set(zip(names, dataset.signature_split, strict=True))) == 5
+
+
 def test_devices_that_share_a_recording_stay_together():
     sources = recordings({"fan": 6}, takes=2)
     sources.append(replace(sources[0], device="fan5"))

@@ -100,6 +100,32 @@ def test_a_library_holds_only_signatures_and_passes_on_its_settings(tmp_path):
         sns_fast.open_dataset(path)
 
 
+def test_a_run_is_checked_against_its_librarys_settings_and_takes_the_shortest_cut(tmp_path):
+    sources = recordings({"a": 3})
+    sixty = sns_fast.normalize(
+        sources, config={"normalize": {"frequency": 60, "rate": 4800, "min_duration": 0.5}}
+    )
+    assert sns_fast.plan(sixty, config={"mix": {"window": 0.25}}).config.window == 1200
+    with pytest.raises(sns_fast.ConfigError, match="whole mains cycles"):
+        sns_fast.generate(tmp_path, sixty, config={"mix": {"window": 2.56}})
+    cut, whole = (
+        sns_fast.normalize(sources[:1], config={"normalize": {"max_duration": 0.5}}),
+        sns_fast.normalize(sources[1:]),
+    )
+    for order in ([cut, whole], [whole, cut]):
+        dataset = sns_fast.plan(order, preset="paper", config={"mix": {"loads": [1]}})
+        assert (dataset.library.length.max(), dataset.config.normalize.max_duration) == (2000, 0.5)
+    assert sns_fast.plan(order, config=dataset.config).config == dataset.config
+    with pytest.raises(sns_fast.SourceError, match="empty"):
+        sns_fast.normalize([])
+
+
+def test_a_library_with_other_labels_is_another_source(store, library):
+    renamed = sns_fast.normalize(library, config={"synonyms": {"drill": "saw"}})
+    with pytest.raises(sns_fast.StoreError, match="the sources are"):
+        sns_fast.generate(store, renamed, config=SMALL)
+
+
 def test_a_recipes_only_store_renders_the_same_examples(store, library, tmp_path):
     sns_fast.generate(tmp_path / "recipes", library, config=SMALL, recipes_only=True)
     assert "train/current" not in arrays_of(tmp_path / "recipes")
@@ -202,13 +228,13 @@ def test_overwrite_removes_nothing_that_is_not_ours(store, library, tmp_path):
     (tmp_path / "thesis").mkdir()
     (tmp_path / "thesis/draft.tex").write_text("years of work")
     zarr.create_array(tmp_path / "foreign.zarr", data=np.ones(3))
-    (store / "train/notes.txt").write_text("mine")
+    zarr.create_array(store / "train/mine", data=np.ones(3))
     before = files_of(tmp_path)
     for out, cause in (
         ("thesis", "never overwritten"),
         ("foreign.zarr", "never overwritten"),
         ("thesis/draft.tex", "Not a directory"),
-        ("store.zarr", "holds train/notes.txt"),
+        ("store.zarr", "holds train/mine/"),
     ):
         with pytest.raises(sns_fast.StoreError, match=cause):
             sns_fast.generate(tmp_path / out, library, examples=10, overwrite=True)

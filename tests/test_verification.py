@@ -77,7 +77,8 @@ def test_a_signature_of_another_split_is_found(store):
 
 def test_everything_at_once_is_repaired(store):
     sound = files_of(store)
-    shutil.rmtree(store / "train")
+    for folder in ("train", "voltage", "signatures/label"):
+        shutil.rmtree(store / folder)
     (store / "test/power/zarr.json").write_text("{")
     assert sns_fast.verify(store, repair=True).ok
     assert files_of(store) == sound

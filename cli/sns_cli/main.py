@@ -63,13 +63,13 @@ def main() -> None:
 @click.option("--dry-run", is_flag=True, help="Give the counts and the size; write nothing.")
 @overwrite_option
 @json_option
-def generate(as_json: bool, **options: Any) -> None:
+def generate(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write a data set of mixtures to the Zarr store OUT.
 
     The same command again resumes an unfinished store.
     """
     with progress_bars() as progress:
-        summary = sns_fast.generate(**options, progress=progress)
+        summary = sns_fast.generate(sources=sources or None, **options, progress=progress)
     report(summary, as_json, reports.show_summary)
 
 
@@ -130,7 +130,7 @@ def verify(as_json: bool, **options: Any) -> None:
 @click.option("--out", metavar="FILE", help="PNG, SVG or PDF. By default, a PNG named after STORE.")
 def plot(store: str, out: str | None, **options: Any) -> None:
     """Draw a mixture with its spectrogram and loads, or signatures."""
-    out = out or reports.picture_name(store, **options)
+    out = out or reports.picture_name(store, sns_fast.info(store).kind, **options)
     sns_fast.plot(store, out, **options)
     click.echo(out)
 

@@ -97,8 +97,8 @@ def show_verification(result: sns_fast.Verification) -> None:
         click.echo(f"{result.store}: {len(result.problems):,} damaged file(s).")
 
 
-def picture_name(store: str, split: str, example: int, label: str | None) -> str:
-    subject = f"{split}-{example}" if label is None else label
+def picture_name(store: str, kind: str, split: str, example: int, label: str | None) -> str:
+    subject = label or (f"{split}-{example}" if kind == "dataset" else "curves")
     return re.sub(r"[^\w-]+", "_", f"{Path(store).resolve().stem}-{subject}") + ".png"
 
 

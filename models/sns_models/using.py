@@ -45,11 +45,15 @@ def evaluate(
         if found is None:
             raise RunError(f"{run.path}: its data is no longer at {where}; say where it is")
         raise RunError(f"{where}: no longer what {run.path} was trained on; name it to score it")
+    if not isinstance(report, bool) and Path(report).suffix.lower() not in (".html", ".htm"):
+        raise RunError(f"{report}: a report is written as .html")
     score = _bound(run, run.network.task.evaluate, method=method)
     with _on(run, device):
         result, render = score(run, where, split=split, progress=progress)
     if report:
-        suffix = "" if data is None else "-" + re.sub(r"\W+", "_", Path(where).resolve().stem)
+        place = Path(where).resolve()
+        name = place.parent.name if place.stem.lower() == "manifest" else place.stem
+        suffix = "" if data is None else "-" + re.sub(r"\W+", "_", name)
         suffix += "".join(f"-{part}" for part in (split, method) if part not in ("test", None))
         path = run.path / f"report{suffix}.html" if report is True else Path(report)
         write_file(path, render().encode())

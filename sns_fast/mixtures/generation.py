@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from sns_fast.config import Device, Preset, SplitBy, load_config
+from sns_fast.config import Device, Preset, SplitBy
 from sns_fast.errors import StoreError
 from sns_fast.mixtures.dataset import Dataset
 from sns_fast.mixtures.dispatch import run_tasks
@@ -30,7 +30,7 @@ _LIBRARY_BYTES_TO_A_SAMPLE = 2
 
 
 def normalize(
-    sources: Sources = (),
+    sources: Sources = None,
     out: PathName | None = None,
     *,
     config: ConfigLike = None,
@@ -46,7 +46,7 @@ def normalize(
     those of `generate`.
     """
     files = None if out is None else open_files(out)
-    inputs = Inputs.open(sources, load_config(config))
+    inputs = Inputs.open(sources, config)
     if files:
         check_target(files, inputs.locations)
     with start_runner(workers, scheduler, inputs.config.cluster, device, progress) as runner:
@@ -63,7 +63,7 @@ def normalize(
 
 
 def plan(
-    sources: Sources = (),
+    sources: Sources = None,
     *,
     preset: Preset | None = None,
     config: ConfigLike = None,
@@ -74,15 +74,20 @@ def plan(
     progress: Progress = silent,
 ) -> Dataset:
     """The data set that `generate` would write, in memory and rendered whenever it is indexed."""
-    settings = load_config(
-        config, preset=preset, seed=seed, mix={"examples": examples}, split={"by": split_by}
+    inputs = Inputs.open(
+        sources,
+        config,
+        preset=preset,
+        seed=seed,
+        mix={"examples": examples},
+        split={"by": split_by},
     )
-    return _plan(_checked(Inputs.open(sources, settings)), Threads(workers), "cpu", progress)
+    return _plan(_checked(inputs), Threads(workers), "cpu", progress)
 
 
 def generate(
     out: PathName,
-    sources: Sources = (),
+    sources: Sources = None,
     *,
     preset: Preset | None = None,
     config: ConfigLike = None,
@@ -105,7 +110,7 @@ def generate(
     Args:
         out: A folder, or a URL that starts with s3:// or gs://.
         sources: Paths of PLAID, WHITED, COOLL, manifest folders or libraries; `Recording`s; or
-            `Library`s. With none, simulated recordings are used.
+            `Library`s. With None, simulated recordings are used.
         preset: "default" or "paper".
         config: A TOML file, or a mapping of the same shape. The next four arguments override it.
         examples: Independent training examples; validation and test get a tenth each.
@@ -126,7 +131,8 @@ def generate(
         SnsError: For any mistake in the sources, the settings, the output or the cluster.
     """
     began = time.perf_counter()
-    settings = load_config(
+    inputs = Inputs.open(
+        sources,
         config,
         preset=preset,
         seed=seed,
@@ -134,11 +140,11 @@ def generate(
         split={"by": split_by},
         store={"recipes_only": recipes_only},
     )
-    files, inputs = open_files(out), _checked(Inputs.open(sources, settings))
+    files, inputs = open_files(out), _checked(inputs)
     check_target(files, inputs.locations)
-    if dry_run and (scheduler is not None or settings.cluster is not None):
+    if dry_run and (scheduler is not None or inputs.config.cluster is not None):
         scheduler, device = None, "cpu"
-    queue = None if dry_run else settings.cluster
+    queue = None if dry_run else inputs.config.cluster
     with start_runner(workers, scheduler, queue, device, progress) as runner:
         runner.check_store(files, write=True)
         job = _job(_plan(inputs, runner, device, progress), files)

@@ -16,13 +16,14 @@ from sns_fast.progress import Progress, counter, silent
 from sns_fast.running.runner import Runner
 from sns_fast.running.start import Scheduler, start_runner
 from sns_fast.settings import ConfigLike
-from sns_fast.store.layout import METADATA, Recordings
+from sns_fast.store.layout import METADATA, Recordings, library_values
 from sns_fast.store.reader import BaseReader, StoreReader, open_store, read_json
 from sns_fast.store.shards import DamagedShard
 from sns_fast.store.writer import StoreWriter, same_node
 from sns_fast.units import PathName
 
 _SAMPLES_AT_ONCE = 2**21
+_DERIVED = ("voltage", "signatures/offset", "signatures/label", "signatures/device")
 
 
 @dataclass(frozen=True, order=True)
@@ -67,7 +68,7 @@ def verify(
     with start_runner(workers, scheduler, load_config(config).cluster, "cpu", progress) as runner:
         runner.check_store(reader.files, write=repair)
         found = remaining = _check(reader, runner, progress)
-        if repair and found and not any(map(_is_of_the_library, found)):
+        if repair and found and not any(map(_needs_the_sources, found)):
             _repair(reader, list(dict.fromkeys(filter(None, found.values()))), runner)
             # A damaged table hides faults in the currents that it describes, so all is checked.
             remaining = _check(open_store(store), runner, progress)
@@ -91,7 +92,7 @@ def _check(store: BaseReader, runner: Runner, progress: Progress) -> dict[Proble
     if (
         isinstance(store, StoreReader)
         and store.header.splits
-        and not any(map(_is_of_the_library, found))
+        and not any(map(_needs_the_sources, found))
     ):
         job = Job.of_store(store, replan=False)
         advance = counter(progress, "verifying", sum(map(len, job.dataset.values())))
@@ -104,8 +105,8 @@ def _check(store: BaseReader, runner: Runner, progress: Progress) -> dict[Proble
     return found
 
 
-def _is_of_the_library(problem: Problem) -> bool:
-    return not problem.file.startswith(SPLITS) and not problem.file.endswith(METADATA)
+def _needs_the_sources(problem: Problem) -> bool:
+    return not problem.file.startswith((*SPLITS, *_DERIVED)) and not problem.file.endswith(METADATA)
 
 
 def _recordings(store: BaseReader) -> Recordings:
@@ -128,8 +129,8 @@ def _check_library(store: BaseReader) -> Iterator[Problem]:
             try:
                 store.array(path).read(spec.rows(shard))
             except DamagedShard as damage:
-                advice = "run the command that made the store again to restore it"
-                yield Problem(damage.key, f"{damage.cause}; {advice}")
+                advice = "; run the command that made the store again to restore it"
+                yield Problem(damage.key, damage.cause + advice * (path not in _DERIVED))
 
 
 def _check_task(job: Job, task: Task) -> tuple[int, dict[Problem, Task]]:
@@ -202,8 +203,12 @@ def _repair(store: BaseReader, tasks: list[Task], runner: Runner) -> None:
             "this store, is sure to plan its lost recipes the same"
         )
     writer = StoreWriter(store.files, store.header, _recordings(store))
-    with writer.claim(overwrite=False):
-        writer.write_metadata(resumed=True)
+    derived = {}
+    if isinstance(store, StoreReader):
+        sides = store.array("signatures/split").read() if store.header.splits else None
+        values = library_values(store.library, store.config, sides)
+        derived = {path: values[path] for path in _DERIVED if path in values}
+    with writer.begin(derived, overwrite=False):
         if any(problem.file == METADATA for problem in _check_metadata(store)):
             writer.write_root(complete=True)
         if not isinstance(store, StoreReader):

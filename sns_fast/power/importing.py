@@ -18,8 +18,8 @@ from sns_fast.power.sources import PowerSources, as_list, find_houses
 from sns_fast.power.summary import PowerSummary, summarize_power
 from sns_fast.progress import Progress, counter, silent
 from sns_fast.recordings.labels import LabelNames
+from sns_fast.recordings.source import SourceInfo
 from sns_fast.settings import ConfigLike, load_settings
-from sns_fast.signatures.library import SourceInfo
 from sns_fast.store.files import open_files
 from sns_fast.store.power_layout import HouseInfo, PowerHeader
 from sns_fast.store.writer import StoreWriter, check_target

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from tokenize import TokenError
 
 import numpy as np
 import soundfile
@@ -84,7 +85,7 @@ def map_npy(file: File) -> Array:
     """The samples as (2, samples). Mapping checks the stated shape against the file's size."""
     try:
         samples: Array = np.lib.format.open_memmap(file.path, mode="r")
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         raise Dropped(Reason.UNREADABLE, f"truncated or not a numeric array ({error})") from None
     if samples.ndim != 2 or 2 not in samples.shape or samples.dtype.kind not in "fiu":
         raise Dropped(

@@ -44,7 +44,7 @@ def read_manifest(manifest: Path) -> Source:
     entries, absent = [], []
     for line, row, separator in _rows(manifest):
         try:
-            entry, path = _entry(folder, row, decimal_comma=separator != ",")
+            entry, path = _entry(folder, row, decimal_comma=separator == ";")
         except ValueError as error:
             raise SourceError(f"{manifest}, line {line}: {error}") from None
         if path.is_file():
@@ -54,7 +54,9 @@ def read_manifest(manifest: Path) -> Source:
     if not entries:
         example = f", such as {absent[0]}" if absent else ""
         raise SourceError(f"{manifest}: found none of the {len(absent)} files it lists{example}")
-    return Source(folder.resolve().name, "manifest", entries, absent=len(absent))
+    return Source(
+        folder.resolve().name, "manifest", entries, len(absent), absent_files=tuple(absent[:5])
+    )
 
 
 def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str], str]]:
@@ -89,6 +91,13 @@ def _check_header(names: list[str]) -> list[str]:
         # Other columns are the user's own, but a misspelt scale would silently be taken as 1.
         if near := get_close_matches(name, set(_COLUMNS) - set(names), n=1, cutoff=0.8):
             raise ValueError(f"unknown column {name!r}: did you mean {near[0]!r}?")
+        scales = {"voltage_scale", "current_scale"}
+        if (
+            re.search("scale|gain|(?<!power_)factor", name)
+            and name not in scales
+            and scales - set(names)
+        ):
+            raise ValueError(f"unknown column {name!r}: scales are voltage_scale and current_scale")
     while not names[-1]:
         names.pop()
     return names
@@ -124,8 +133,8 @@ def _entry(folder: Path, row: dict[str, str], *, decimal_comma: bool) -> tuple[E
 
 def _number(column: str, text: str, decimal_comma: bool) -> float:
     plain = re.sub(r"[\s']", "", text).replace("\N{MINUS SIGN}", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", plain) and not decimal_comma:
-        raise ValueError(f"{column} is {text!r}: the comma could mark decimals or thousands")
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}" + (r"\.000" if decimal_comma else r",\d{3}"), plain):
+        raise ValueError(f"{column} is {text!r}, which could mark decimals or thousands")
     # Of a comma and a point, the last marks the decimals.
     thousands = "." if plain.rfind(",") > plain.rfind(".") else ","
     try:

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
@@ -28,6 +28,7 @@ class MeasuredMixture:
     name: str
     recording: WaveformFile
     on: dict[str, Spans]
+    devices: set[str] = field(default_factory=set)
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,9 @@ def _from_manifest(manifest: Path, name: LabelNames) -> MeasuredMixtures:
     for entry in source.entries:
         assert isinstance(entry.read, WaveformFile)
         mixture = found.setdefault(entry.name, MeasuredMixture(entry.name, entry.read, {}))
+        mixture.devices.update(
+            filter(None, map(str.strip, re.split(r"[+;|,]", entry.device or "")))
+        )
         for label in filter(words, re.split(r"[+;|,]", entry.label)):
             mixture.on[name(label)] = [(0, _FOR_EVER)]
     return MeasuredMixtures(list(found.values()), source.absent, 0)

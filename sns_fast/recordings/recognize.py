@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -57,8 +58,8 @@ def from_arrays(recordings: Sequence[Recording]) -> Source:
     entries = []
     for index, recording in enumerate(recordings):
         name = f"recording {index}"
-        if not words(recording.label):
-            raise SourceError(f"{name} has no label")
+        if not isinstance(recording.label, str) or not words(recording.label):
+            raise SourceError(f"{name} has no label in words")
         device = None if recording.device is None else str(recording.device)
         entries.append(
             Entry(name, recording.label, device, partial(replace, waveform_of(recording, name)))
@@ -75,6 +76,6 @@ def waveform_of(recording: Recording, name: str) -> Waveform:
         )
     if voltage.dtype.kind not in "fiu" or current.dtype.kind not in "fiu":
         raise SourceError(f"{name}: voltage and current must be real numbers")
-    if not 0 < recording.rate < math.inf:
+    if not isinstance(recording.rate, Real) or not 0 < float(recording.rate) < math.inf:
         raise SourceError(f"{name}: the rate is {recording.rate}, not a positive number")
     return Waveform(voltage, current, float(recording.rate))

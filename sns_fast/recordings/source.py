@@ -91,6 +91,20 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class SourceInfo:
+    """One source, as the store remembers it."""
+
+    name: str
+    kind: str
+    digest: str
+    recordings: int
+    absent: int
+    unlisted: int
+    absent_files: tuple[str, ...] = ()
+    """The first few, where a user wrote the list."""
+
+
+@dataclass(frozen=True)
 class Source:
     """A collection of recordings."""
 
@@ -101,3 +115,9 @@ class Source:
     """Recordings that the metadata lists but this copy lacks."""
     unlisted: int = 0
     """Recordings that this copy holds but the metadata does not list."""
+    absent_files: tuple[str, ...] = ()
+
+    def describe(self) -> SourceInfo:
+        """All but the digest, which needs the samples."""
+        counts = (len(self.entries), self.absent, self.unlisted)
+        return SourceInfo(self.name, self.kind, "", *counts, self.absent_files)

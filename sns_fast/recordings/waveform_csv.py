@@ -5,17 +5,24 @@ import re
 import numpy as np
 import polars as pl
 
+from sns_fast.recordings.labels import words
 from sns_fast.recordings.source import Dropped, Reason
 from sns_fast.units import Array, Hertz
 
 _HEAD_BYTES = 2**14
+_LONGEST_STEP = 0.02
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
-_COLUMNS = {
-    "voltage": re.compile(r"(?:voltage|volts?|v|u)(?:[\W_]+(?:in )?(?P<prefix>[mk]?)v(?:olts?)?)?"),
-    "current": re.compile(r"(?:current|amps?|i)(?:[\W_]+(?:in )?(?P<prefix>[mk]?)a(?:mps?)?)?"),
-    "time": re.compile(r"(?:time|seconds|t)(?:[\W_]+(?:in )?(?P<prefix>[mu]?)s(?:ec(?:onds)?)?)?"),
+_NAMES = {
+    "voltage": re.compile(r"voltage|[uv]\d?"),
+    "current": re.compile(r"current|i\d?"),
+    "time": re.compile(r"time|t"),
 }
-_PREFIXES = {"k": 1e3, "m": 1e-3, "u": 1e-6}
+_UNITS = {
+    "voltage": re.compile(r"(?P<prefix>[mk]?)v(olts?)?"),
+    "current": re.compile(r"(?P<prefix>[mkuμ]?)a(mps?|mperes?)?"),
+    "time": re.compile(r"(?P<prefix>[muμ]?)s(ec|econds?)?"),
+}
+_PREFIXES = {"k": 1e3, "m": 1e-3, "u": 1e-6, "μ": 1e-6}
 
 
 def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
@@ -26,19 +33,12 @@ def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
     """
     lines = _first_lines(data)
     first, separator = _find_numbers(lines)
+    if separator == " ":
+        data = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", data)
+        lines = _first_lines(data)
     cells = _cells(lines[first], separator)
-    header = next((line for line in reversed(lines[:first]) if re.search(r"\w", line)), "")
-    found = _name_columns(_cells(header, separator))
-    named = "voltage" in found and "current" in found
-    if not named:
-        filled = [index for index, cell in enumerate(cells) if cell]
-        if len(filled) != 2 or found:
-            raise Dropped(
-                Reason.UNREADABLE, "expected two columns, or a header naming voltage and current"
-            )
-        found = {"voltage": (filled[0], 1.0), "current": (filled[1], 1.0)}
-    if max(index for index, _ in found.values()) >= len(cells):
-        raise Dropped(Reason.UNREADABLE, "the header has more columns than the rows")
+    headers = [_cells(line.lstrip("# "), separator) for line in lines[:first]]
+    found, named = _find_columns(cells, [header for header in headers if len(header) > 1])
 
     body = "".join(lines[first:])
     table = _parse(
@@ -53,12 +53,16 @@ def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
     truncated = False
     if any(table.null_count().row(0)):
         table = table.filter(~pl.all_horizontal(pl.all().is_null()))
-        if truncated := None in table.row(-1):
+        if truncated := len(table) > 0 and None in table.row(-1):
             table = table.head(-1)
     columns = {name: table[name].to_numpy() * factor for name, (_, factor) in found.items()}
     rate = None
     if "time" in columns and len(table) > 1 and (span := np.ptp(columns["time"])) > 0:
         rate = (len(table) - 1) / float(span)
+        steps = np.diff(columns["time"])
+        if steps.max() > _LONGEST_STEP and np.median(steps) > 0:
+            at = columns["time"][steps.argmax()]
+            raise Dropped(Reason.UNREADABLE, f"its times jump by {steps.max():g} s at {at:g} s")
     return [columns["voltage"], columns["current"]], rate, truncated, named
 
 
@@ -88,14 +92,44 @@ def _find_numbers(lines: list[str]) -> tuple[int, str]:
     raise Dropped(Reason.UNREADABLE, "no rows of numbers in UTF-8 text")
 
 
-def _name_columns(header: list[str]) -> dict[str, tuple[int, float]]:
-    """Each known column's index, and the factor from its unit to volts, amperes or seconds."""
-    return {
-        name: (index, _PREFIXES.get(match["prefix"], 1.0))
-        for index, cell in enumerate(header)
-        for name, pattern in _COLUMNS.items()
-        if (match := pattern.fullmatch(cell.lower().lstrip("# ").rstrip(")] ")))
-    }
+def _find_columns(
+    cells: list[str], headers: list[list[str]]
+) -> tuple[dict[str, tuple[int, float]], bool]:
+    """Each column's index and factor to volts, amperes or seconds; and whether both were named."""
+    # A name and its unit may be on separate lines, and a title has fewer or other cells.
+    rows = [header for header in headers[-2:] if len(header) >= sum(map(bool, cells))]
+    heads = [
+        [w for row in rows if n < len(row) for w in words(row[n]).split("_")]
+        for n in range(len(cells))
+    ]
+    indexes = {}
+    for quantity in _NAMES:
+        by_name = [
+            n
+            for n, head in enumerate(heads)
+            if any(map(_NAMES[quantity].fullmatch, head[:1] + [w for w in head if len(w) > 2]))
+        ]
+        by_unit = [
+            n for n, head in enumerate(heads) if head and _UNITS[quantity].fullmatch(head[-1])
+        ]
+        if len(matches := by_name or by_unit) == 1:
+            indexes[quantity] = matches[0]
+    named = (
+        "voltage" in indexes and indexes.get("current", indexes["voltage"]) != indexes["voltage"]
+    )
+    if not named:
+        filled = [n for n, cell in enumerate(cells) if cell and n != indexes.get("time")]
+        if len(filled) != 2:
+            raise Dropped(
+                Reason.UNREADABLE, "expected two channels, or a header naming voltage and current"
+            )
+        indexes |= {"voltage": filled[0], "current": filled[1]}
+
+    def factor(head: list[str]) -> float:
+        units = (unit.fullmatch(word) for word in head for unit in _UNITS.values())
+        return next((_PREFIXES[unit["prefix"]] for unit in units if unit and unit["prefix"]), 1.0)
+
+    return {quantity: (n, factor(heads[n])) for quantity, n in indexes.items()}, named
 
 
 def _parse(

@@ -70,7 +70,7 @@ def _connect(target: Any) -> Any:
         where = {"scheduler_file": target}
     try:
         return Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AssertionError) as error:
         raise ClusterError(
             without_secrets(f"{target}: no Dask scheduler answers: {error}")
         ) from None

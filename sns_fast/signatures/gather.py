@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
-from sns_fast.config import Config, Device, Normalization
+from sns_fast.config import Config, Device, Normalization, load_config
 from sns_fast.digests import digest_of
 from sns_fast.errors import ConfigError, SourceError, suggest
 from sns_fast.kernels.cuda import resample_through
@@ -21,13 +21,14 @@ from sns_fast.recordings.source import Dropped, Entry, Reason, Recording, Source
 from sns_fast.running import gpus
 from sns_fast.running.runner import Runner, batched
 from sns_fast.running.threads import Threads
-from sns_fast.signatures.library import Library, Outcome, Result, SourceInfo
+from sns_fast.settings import ConfigLike
+from sns_fast.signatures.library import Library, Outcome, Result
 from sns_fast.signatures.normalization import normalize_waveform
 from sns_fast.store.reader import StoreReader, is_store
 from sns_fast.units import Amperes, PathName
 
 SourceLike: TypeAlias = PathName | Recording | Library
-Sources: TypeAlias = SourceLike | Iterable[SourceLike]
+Sources: TypeAlias = SourceLike | Iterable[SourceLike] | None
 
 _KINDS = ("plaid", "whited", "cooll", "manifest", "arrays", SIMULATED)
 _FILES_TO_A_TASK = 8
@@ -45,44 +46,43 @@ class Inputs:
     """The run's settings, with those that it inherits from its libraries."""
 
     @classmethod
-    def open(cls, sources: Sources, config: Config) -> Self:
-        """Recognise each source. With none, the simulator serves."""
-        given = (
-            [sources] if isinstance(sources, str | PathLike | Recording | Library) else [*sources]
-        )
-        raw, libraries, paths = [], [], []
-        for source in given or [SIMULATED]:
-            if isinstance(source, Library):
-                libraries.append(source)
-            elif not isinstance(source, str | PathLike | Recording):
-                raise SourceError(
-                    f"a source is a path, a Recording or a Library, not {type(source)}"
-                )
-            elif isinstance(source, Recording):
-                continue
-            elif source == SIMULATED and not (given and Path(source).exists()):
-                raw.append(simulate(config.simulator))
-            elif is_store(source):
+    def open(cls, sources: Sources, config: ConfigLike, **options: Any) -> Self:
+        """Recognise each source, and settle the settings. With None, the simulator serves."""
+        single = isinstance(sources, str | PathLike | Recording | Library)
+        given: list[Any] = [SIMULATED] if sources is None else [sources] if single else [*sources]  # type: ignore[misc]
+        if not given:
+            raise SourceError("the list of sources is empty")
+        if odd := [s for s in given if not isinstance(s, str | PathLike | Recording | Library)]:
+            raise SourceError(f"a source is a path, a Recording or a Library, not {type(odd[0])}")
+        libraries = [source for source in given if isinstance(source, Library)]
+        places = []
+        for source in (source for source in given if isinstance(source, str | PathLike)):
+            if sources is not None and is_store(source):
                 libraries.append(StoreReader(source).library)
             elif "://" in str(source):
                 raise SourceError(
                     f"{source}: not a store; only a library can be read from a bucket"
                 )
             else:
-                raw.append(open_source(Path(source)))
-                paths.append(str(source))
+                places.append(str(source))
+        settings = _settle(config, options, libraries)
+        raw, paths = [], [library.origin for library in libraries if library.origin]
+        for place in places:
+            if place == SIMULATED and (sources is None or not Path(place).exists()):
+                raw.append(simulate(settings.simulator))
+            else:
+                raw.append(open_source(Path(place)))
+                paths.append(place)
         if arrays := [source for source in given if isinstance(source, Recording)]:
             raw.append(from_arrays(arrays))
-        paths += [library.origin for library in libraries if library.origin]
-        settings = _inherit(config.normalize, libraries)
         names = [*_KINDS, *(s.name.casefold() for s in raw)]
         names += [s.name.casefold() for library in libraries for s in library.sources]
-        if unknown := sorted(settings.on_threshold_by_source.keys() - set(names)):
+        if unknown := sorted(settings.normalize.on_threshold_by_source.keys() - set(names)):
             raise ConfigError(
                 f"normalize.on_threshold_by_source: no source is named {unknown[0]!r}: "
                 + suggest(unknown[0], names)
             )
-        return cls(raw, libraries, paths, config.model_copy(update={"normalize": settings}))
+        return cls(raw, libraries, paths, settings)
 
     def listed(self) -> list[Outcome]:
         """Every recording that may yet be kept, for the checks that need no samples."""
@@ -111,11 +111,17 @@ class Inputs:
                 for entries in batched(source.entries, _FILES_TO_A_TASK)
             )
             place.run(partial(_normalize_batch, settings), batches, collect, bulky=True)
-        sources = list(map(_describe, self.raw, by_source))
-        sources += [source for library in self.libraries for source in library.sources]
-        groups = [*by_source, *(library.results() for library in self.libraries)]
         name = LabelNames(self.config.synonyms)
-        results = [(replace(o, label=name(o.label)), s) for group in groups for o, s in group]
+        groups = [*by_source, *(library.results() for library in self.libraries)]
+        labelled = [[(replace(o, label=name(o.label)), s) for o, s in group] for group in groups]
+        described = [[source.describe()] for source in self.raw]
+        described += [library.sources for library in self.libraries]
+        sources = [
+            replace(info, digest=_digest(info.name, group))
+            for infos, group in zip(described, labelled, strict=True)
+            for info in infos
+        ]
+        results = [result for group in labelled for result in group]
         return Library.assemble(results, settings, sources)
 
 
@@ -162,23 +168,27 @@ def _on_threshold(source: Source, settings: Normalization) -> Amperes:
     return special.get(source.name.casefold(), special.get(source.kind, settings.on_threshold))
 
 
-def _describe(source: Source, results: list[Result]) -> SourceInfo:
-    digest = digest_of(*sorted(repr((o.digest, o.label, o.device)) for o, _ in results))
-    return SourceInfo(
-        source.name, source.kind, digest, len(results), source.absent, source.unlisted
-    )
+def _digest(source: str, results: list[Result]) -> str:
+    """Of all that a source brings to a run, whatever processor normalises it."""
+    own = (outcome for outcome, _ in results if outcome.source == source)
+    facts = ((o.digest, o.label, o.device, o.reason is Reason.NOT_CHOSEN) for o in own)
+    return digest_of(*sorted(map(repr, facts)))
 
 
-def _inherit(asked: Normalization, libraries: list[Library]) -> Normalization:
+def _settle(config: ConfigLike, options: dict[str, Any], libraries: list[Library]) -> Config:
     """Signatures cannot be normalised again, only cut, so a run takes its libraries' settings."""
-    if not libraries:
-        return asked
-    wanted = libraries[0].settings.model_dump() | asked.model_dump(exclude_unset=True)
-    for library in libraries:
-        for key, value in library.settings.model_dump(exclude={"max_duration"}).items():
+    fixed = [library.settings.model_dump(exclude={"max_duration"}) for library in libraries]
+    settings = load_config(config, {"normalize": fixed[0]} if fixed else {}, **options)
+    wanted = settings.normalize.model_dump()
+    for library, values in zip(libraries, fixed, strict=True):
+        for key, value in values.items():
             if wanted[key] != value:
                 raise ConfigError(
                     f"{library.origin or 'a library'} was normalised with {key} = {value}, not "
                     f"{wanted[key]}: normalise its recordings again with the same settings"
                 )
-    return Normalization.model_construct(**wanted)
+    cuts = [wanted["max_duration"], *(library.settings.max_duration for library in libraries)]
+    cut = Normalization.model_validate(
+        wanted | {"max_duration": min(filter(None, cuts), default=None)}
+    )
+    return settings.model_copy(update={"normalize": cut})

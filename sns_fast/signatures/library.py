@@ -10,7 +10,7 @@ import numpy as np
 
 from sns_fast.config import Normalization
 from sns_fast.errors import SourceError
-from sns_fast.recordings.source import Mark, Reason
+from sns_fast.recordings.source import Mark, Reason, SourceInfo
 from sns_fast.units import Array
 
 MAX_LABELS = 4096
@@ -42,18 +42,6 @@ class Outcome:
     """Why it was dropped, or None if it was kept."""
     detail: str = ""
     marks: tuple[Mark, ...] = ()
-
-
-@dataclass(frozen=True)
-class SourceInfo:
-    """One source, as the store remembers it."""
-
-    name: str
-    kind: str
-    digest: str
-    recordings: int
-    absent: int
-    unlisted: int
 
 
 Result: TypeAlias = tuple[Outcome, Signature | None]

@@ -13,6 +13,7 @@ from sns_fast.signatures.phase import Phase, ResampleKernel, resample, track_pha
 from sns_fast.signatures.sensor import is_clipped, sensor_offset
 from sns_fast.units import EXACT_LIMIT, Amperes, Array
 
+_FEWEST_ACTIVE = 5
 _THD_CYCLES = 12
 _THD_SAMPLES = 32
 _NOTABLE_OFFSET: Amperes = 0.05
@@ -55,7 +56,9 @@ def normalize_waveform(
         Mark.OFFSET: abs(offset) > _NOTABLE_OFFSET,
         Mark.GLITCH: len(phase.glitches) > 0,
     }
-    return Signature(signature, rms[kept] > 0), marks + [m for m, seen in noticed.items() if seen]
+    return Signature(signature, rms[kept] > on_threshold), marks + [
+        m for m, seen in noticed.items() if seen
+    ]
 
 
 def _lock(waveform: Waveform, settings: Normalization) -> tuple[Phase, Array, bool]:
@@ -81,11 +84,26 @@ def _lock(waveform: Waveform, settings: Normalization) -> tuple[Phase, Array, bo
                 phase = _check_voltage(other, waveform.rate, settings)
             except Dropped:
                 continue
-            # Under the wrong scale a kettle's current passes for mains, so doubt is not enough.
-            if fault.reason is not Reason.NOT_MAINS:
+            # Under a wrong scale a kettle's current passes for mains, so doubt is not enough.
+            if fault.reason is not Reason.NOT_MAINS or not _is_surely_current(
+                voltage, waveform, settings
+            ):
                 raise Dropped(fault.reason, f"{fault.detail}; are the channels swapped?") from None
             return phase, _scaled(waveform.voltage, current_scale), True
         raise
+
+
+def _is_surely_current(voltage: Array, waveform: Waveform, settings: Normalization) -> bool:
+    """Whether no other scale can explain a "voltage" that is out of range."""
+    if waveform.voltage_scale == waveform.current_scale:
+        return mean_and_spread(voltage)[1] < settings.mains_range[0]
+    try:
+        _check_voltage(
+            voltage, waveform.rate, settings.model_copy(update={"mains_range": (1e-9, math.inf)})
+        )
+    except Dropped as fault:
+        return fault.reason in (Reason.THD, Reason.DROPOUT, Reason.SAMPLE_RATE)
+    return False
 
 
 def _scaled(channel: Array, scale: float) -> Array:
@@ -120,6 +138,10 @@ def _active_span(rms: Array, phase: Phase, settings: Normalization, on_threshold
         at = np.searchsorted(phase.peaks, phase.glitches) - 1
         active = np.setdiff1d(active, at[:, None] + np.arange(-2, 3))
         active = max(np.split(active, np.searchsorted(active, at)), key=len)
+    if 0 < len(active) < min(_FEWEST_ACTIVE, settings.cycles(settings.min_duration)):
+        raise Dropped(
+            Reason.TOO_SHORT, f"only {len(active)} cycle(s) are active, as clicks would be"
+        )
     span = slice(int(active[0]), int(active[-1]) + 1) if len(active) else slice(0, 0)
     if span.stop - span.start < max(settings.cycles(settings.min_duration), 1):
         between = " between phase glitches" if len(phase.glitches) else ""

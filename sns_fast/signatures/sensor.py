@@ -27,9 +27,10 @@ def sensor_offset(cycles: Array, means: Array, idle: Array) -> Amperes:
         if np.ptp(blocked) < 0.02 * np.ptp(shape):
             return _middle(blocked)
     # One-way current has from 1 (narrow pulses) to 3 (half sines) times as much DC as `second`,
-    # and its second harmonic peaks with the voltage, in the direction of the DC.
+    # and its second harmonic peaks the way of the DC, with the voltage or with the fundamental.
     dc, second = spectrum[0].real, spectrum[2]
-    one_way = 0.8 * abs(second) < abs(dc) < 4 * abs(second) and dc * second.real > 0
+    aligned = dc * second.real > 0 or dc * (second * spectrum[1].conjugate() ** 2).real > 0
+    one_way = aligned and 0.8 * abs(second) < abs(dc) < 4 * abs(second)
     if one_way and energy[2] > 1e-3 * energy[1]:
         return 0.0
     # An inrush misleads the mean, and bursts of half cycles the median; an offset moves both.

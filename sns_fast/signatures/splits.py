@@ -68,6 +68,7 @@ def _join_devices(recordings: list[Outcome]) -> Callable[[str], str]:
     parent: dict[str, str] = {}
 
     def root(device: str) -> str:
+        device = device.casefold()
         while device in parent:
             device = parent[device]
         return device

@@ -21,6 +21,7 @@ from sns_fast.signatures.sensor import sensor_offset
 from sns_fast.units import Array, Hertz, PathName, Seconds
 
 _BLOCK: Seconds = 10.0
+_LOWEST_RATE: Hertz = 380
 _OVERLAP: Seconds = 0.1
 
 
@@ -36,6 +37,8 @@ class Cycles:
     """How much of the recording has been read."""
     missing: int
     """The samples since the last block that were not finite, and were taken as zero."""
+    unpowered: Seconds
+    """How long these cycles had no mains voltage."""
 
 
 def lock_cycles(
@@ -62,6 +65,8 @@ def lock_cycles(
             raise SourceError(f"{name}: not FLAC, WAV, CSV or NPY")
         if channels not in ("vi", "iv"):
             raise SourceError(f"{name}: channels is {channels!r}, not 'vi' or 'iv'")
+        if rate is not None and not rate > 0:
+            raise SourceError(f"{name}: the rate must be positive")
         if not all(math.isfinite(n) and n for n in (voltage_scale, current_scale, rate or 1)):
             raise SourceError(f"{name}: scales and rate must be finite, and not 0")
         source = WaveformFile(
@@ -90,6 +95,8 @@ def _overlapping(pieces: Iterable[Waveform]) -> Iterator[_Block]:
     for piece in pieces:
         scaled = [piece.voltage * piece.voltage_scale, piece.current * piece.current_scale]
         held, rate = np.concatenate([held, np.array(scaled, np.float32)], axis=1), piece.rate
+        if rate < _LOWEST_RATE:
+            raise Dropped(Reason.SAMPLE_RATE, f"{rate:g} Hz is too few samples to a mains cycle")
         step = math.ceil(_BLOCK * rate)
         while held.shape[1] >= 2 * step:
             yield _Block(held[:, : step + math.ceil(2 * _OVERLAP * rate)], first, rate, False)
@@ -132,7 +139,10 @@ def _lock(blocks: Iterable[_Block], settings: Normalization) -> Iterator[Cycles]
         scale_to_grid(cycles, offset, amplitude / settings.voltage, cycles)
         own = finite if block.last else finite[: math.ceil(_BLOCK * block.rate)]
         duration = (block.first + len(voltage)) / block.rate
-        yield Cycles(cycles, edges / block.rate, duration, int(np.count_nonzero(~own)))
+        unpowered = (
+            float(np.diff(edges)[amplitude[1:] < settings.mains_range[0]].sum()) / block.rate
+        )
+        yield Cycles(cycles, edges / block.rate, duration, int(np.count_nonzero(~own)), unpowered)
 
 
 def _mains(voltage: Array, rate: Hertz, settings: Normalization) -> Phase:
@@ -141,8 +151,11 @@ def _mains(voltage: Array, rate: Hertz, settings: Normalization) -> Phase:
         raise Dropped(Reason.TOO_SHORT, "the recording is empty")
     volts = float(np.ptp(voltage)) / 8**0.5
     if volts >= low:
-        phase = track_phase(voltage, rate, through_dropouts=True)
-        if low <= (volts := phase.amplitude.max() / 2**0.5) <= high:
+        # One wild sample must not cost the whole block.
+        tamed = np.clip(voltage, np.float32(-2 * high), np.float32(2 * high))
+        phase = track_phase(tamed, rate, through_dropouts=True)
+        levels = phase.amplitude / 2**0.5
+        if (levels >= low).any() and (volts := np.median(levels[levels >= low])) <= high:
             return phase
     raise Dropped(
         Reason.NOT_MAINS,

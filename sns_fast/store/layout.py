@@ -14,7 +14,8 @@ from pydantic import BaseModel, NonNegativeInt, PositiveInt
 from sns_fast import __version__
 from sns_fast.config import Config
 from sns_fast.digests import digest_of
-from sns_fast.signatures.library import Library, SourceInfo
+from sns_fast.recordings.source import SourceInfo
+from sns_fast.signatures.library import Library
 from sns_fast.units import Array
 
 FORMAT = "sns-fast"
@@ -25,8 +26,9 @@ TABLES = ("signature", "start", "labels", "power")
 Recordings: TypeAlias = Sequence[dict[str, Any]]
 
 OUR_KEY = re.compile(
-    r"zarr\.json|(voltage|time|house|aggregate|power|(signatures|train|validation|test)(/\w+)?)"
-    r"/(zarr\.json|c/\d+(/0)?)"
+    r"((signatures|train|validation|test)/)?zarr\.json"
+    r"|(voltage|time|house|aggregate|power|signatures/(current|on|offset|length|label|device|split)"
+    r"|(train|validation|test)/(current|signature|start|labels|power))/(zarr\.json|c/\d+(/0)?)"
 )
 
 _SHARD_SAMPLES = 2048 * 20_000

@@ -132,7 +132,7 @@ class StoreWriter:
     def begin(self, values: dict[str, Array], *, overwrite: bool) -> Iterator[bool]:
         """Claim the store, and write its metadata and these arrays; say if it is being resumed."""
         with self.claim(overwrite=overwrite) as resumed:
-            steps = [partial(self.write_metadata, resumed=resumed)]
+            steps = [partial(self._write_metadata, resumed=resumed)]
             steps += [
                 partial(self._write_shard, path, array, shard, resumed=resumed)
                 for path, array in values.items()
@@ -141,7 +141,7 @@ class StoreWriter:
             Threads(writing=True).run(operator.call, steps)
             yield resumed
 
-    def write_metadata(self, *, resumed: bool) -> None:
+    def _write_metadata(self, *, resumed: bool) -> None:
         for path, node in self.header.nodes(self._recordings).items():
             if not resumed or not same_node(read_json(self.files, f"{path}/{METADATA}"), node):
                 self.files.write(f"{path}/{METADATA}", _encode(node))

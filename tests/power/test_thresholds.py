@@ -113,11 +113,17 @@ def test_auto_is_never_worse_than_mp_or_vs(power):
     assert errors["auto"] <= min(errors["mp"], errors["vs"]) + 1e-9
 
 
-def test_auto_finds_the_duration_that_drops_a_spike():
-    power = np.tile(np.repeat([0, 100, 0, 400, 0], [50, 40, 30, 1, 30]), 5).astype(float)
-    rule = fit_auto(power)
-    assert rule.min_on > 60
-    assert_equal(status_of(power, rule), power == 100)
+def test_auto_comes_close_to_an_exhaustive_search():
+    rng = np.random.default_rng(0)
+    power = np.repeat(rng.choice([0, 0, 0, 150, 300, 450], 60), rng.integers(1, 12, 60)) * 1.0
+    power += rng.exponential(70, len(power))
+
+    def error(rule):
+        return levels_of(power, status_of(power, rule)).intrinsic_error
+
+    everything = itertools.product(power, (0, 120, 180, 300), (0, 120, 180, 300))
+    assert error(fit_auto(power)) <= 1.01 * min(error(Rule(*values)) for values in everything)
+    assert error(fit_auto(power)) < error(two_means(power).middle_point())
 
 
 @pytest.mark.parametrize("level", [0.0, 0.1, 70.0])

@@ -160,21 +160,26 @@ def test_plaids_mixtures_are_labelled_from_their_indexes(run, tmp_path, zipped):
         "kettle": 3,
         "laptop": 1,
     }
-    assert {w: part.examples for w, part in result.by_w.items()} == {0: 3, 1: 4, 2: 1}
+    assert {w: part.examples for w, part in result.by_w.items()} == {1: 4, 2: 1}
     assert result.f1 == 1
     assert "not scored on: soldering_iron" in result.notes[0]
     assert "1 listed file(s) are absent, and 1 have no entry" in result.notes[1]
+    assert "3 window(s) with nothing on, 0 with a false alarm" in result.notes[2]
 
 
 def test_a_manifest_with_several_labels_to_a_file(models, run, tmp_path):
     for name, labels in (("a", ("fan", "laptop")), ("b", ("fan", "kettle"))):
-        voltage, current = home([(label, 0, 9) for label in labels], seconds=2.02)
+        voltage, current = home([(label, 0, 9) for label in labels], seconds=2.1)
         write_audio(tmp_path / f"lab/{name}.flac", [voltage / 400, current / 20], 8000)
     (tmp_path / "lab/bad.flac").touch()
-    rows = ["a.flac,Fan + Laptop", "b.flac,fan", "b.flac,kettle", "bad.flac,fan"]
-    text = "file,labels,voltage_scale,current_scale\n" + "".join(f"{row},400,20\n" for row in rows)
+    seen = sns_models.load_run(run).facts.devices[0]
+    rows = ["a.flac,Fan + Laptop,x+y", "b.flac,fan,x", f"b.flac,kettle,{seen}", "bad.flac,fan,x"]
+    text = "file,labels,device,voltage_scale,current_scale\n" + "".join(
+        f"{row},400,20\n" for row in rows
+    )
     (tmp_path / "lab/manifest.csv").write_text(text)
     result = models("evaluate", run, "lab", "--report", "lab.html", "--json")
     assert (result["f1"], result["examples"], list(result["by_w"])) == (1, 4, ["2"])
     assert "bad.flac" in result["notes"][0]
-    assert result["devices_seen"] is None
+    assert (result["devices_seen"], result["devices"]) == (1, 3)
+    assert ".html" in models("evaluate", run, "--report", run / "weights.safetensors", status=1)

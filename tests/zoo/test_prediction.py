@@ -74,13 +74,15 @@ def test_an_outage_and_missing_samples_shift_nothing(run, outage):
     voltage, current = home([("kettle", 40, 44)], seconds=50, frequency=60)
     voltage[outage[0] * 8000 : outage[1] * 8000] = 0
     current[39 * 8000] = np.nan
+    voltage[46 * 8000] = 1e6
     timeline = sns_models.predict(run, sns_fast.Recording(voltage, current, 8000))
     assert_timeline(timeline.model_dump()["intervals"], [("kettle", 40, 44)])
-    assert timeline.notes == ["1 sample(s) were not numbers, and were taken as zero."]
+    assert timeline.notes[0] == "1 sample(s) were not numbers, and were taken as zero."
+    assert float(timeline.notes[1].split()[0]) == pytest.approx(outage[1] - outage[0], abs=0.15)
 
 
 @pytest.mark.parametrize(
-    ("noise", "offset", "seconds"), [(0, 0, 5), (0.05, 0.4, 5), (0.01, 0, 0.3)]
+    ("noise", "offset", "seconds"), [(0, 0, 5), (0.05, 0.4, 5), (0.01, 0, 0.3), (0.8, 0, 5.03)]
 )
 def test_silence_gives_no_appliances(run, noise, offset, seconds):
     voltage, _ = home([], seconds=seconds)
@@ -115,6 +117,8 @@ def test_the_command_writes_a_table_a_csv_and_a_picture(models, run, tmp_path):
         (("a.csv", "--rate", 8000, "--channels", "iv"), "check the scale and the channels"),
         (("a.csv", "--rate", 8000, "--out", "a.csv"), "the input itself"),
         (("a.csv", "--out", "a.txt"), "a.txt: the result is written as"),
+        (("a.csv", "--rate", 4), "4 Hz is too few"),
+        (("jump.csv",), "its times jump by 600"),
         (("gone.wav",), "gone.wav: No such file"),
         (("empty.csv", "--rate", 8000), "empty.csv: too short"),
     ],
@@ -122,6 +126,7 @@ def test_the_command_writes_a_table_a_csv_and_a_picture(models, run, tmp_path):
 def test_a_bad_recording_is_named(models, run, tmp_path, arguments, cause):
     np.savetxt(tmp_path / "a.csv", np.column_stack(home(ON, seconds=1)), delimiter=",")
     (tmp_path / "empty.csv").touch()
+    (tmp_path / "jump.csv").write_text("t,v,i\n0,1,1\n0.001,1,1\n0.002,1,1\n600.002,1,1\n")
     assert cause in models("predict", run, *arguments, status=1)
 
 

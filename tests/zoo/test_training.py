@@ -2,6 +2,7 @@ import json
 import os
 import pickle
 import shutil
+import signal
 import sys
 
 import pytest
@@ -34,7 +35,8 @@ def with_training(**training):
 
 
 def start_models(*arguments):
-    loopback = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
+    # One SLURM task, as under sbatch, must still start a process for each device.
+    loopback = {"SLURM_NTASKS": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free_port())}
     return start(*arguments, program="models", env=os.environ | ONE_THREAD | loopback)
 
 
@@ -80,7 +82,12 @@ def test_a_killed_run_resumes_to_the_same_weights(run, toy, tmp_path):
     )
     with start_models(*command) as process:
         wait_until((out / "checkpoint.safetensors").exists)
-        process.kill()
+        process.send_signal(signal.SIGSTOP)
+        try:
+            with pytest.raises(sns_models.RunError, match="another process"):
+                sns_models.train("cold-small", toy, out, config=TINY, steps=300)
+        finally:
+            process.kill()
     with pytest.raises(sns_models.RunError, match="unfinished"):
         sns_models.load_run(out)
     done = []
@@ -174,6 +181,8 @@ def test_a_finished_run_is_left_and_another_is_refused(run, toy, make_toy, tmp_p
         sns_models.train("cold-small", toy, out, config=TINY, steps=5, overwrite=True).outcome.steps
         == 5
     )
+    (out / "weights.safetensors").write_bytes(b"")
+    sns_models.train("cold-small", toy, out, config=TINY, steps=5, overwrite=True)
     assert (out / "notes.txt").read_text() == "mine"
 
 
@@ -205,7 +214,13 @@ def test_a_store_that_will_not_do_is_named(models, toy, make_toy, library_store,
 )
 def test_a_bad_model_or_config_is_named(models, toy, tmp_path, model, config, cause):
     (tmp_path / "c.toml").write_text(config)
-    assert cause in models("train", model, toy, "--out", "run", "--config", "c.toml", status=1)
+    for _ in range(2):
+        assert cause in models("train", model, toy, "--out", "run", "--config", "c.toml", status=1)
+
+
+def test_several_slurm_tasks_are_refused(models, toy, monkeypatch):
+    monkeypatch.setenv("SLURM_STEP_NUM_TASKS", "2")
+    assert "as one task" in models("train", "cold-small", toy, "--out", "run", status=1)
 
 
 def test_loading_a_run_never_unpickles(run, tmp_path):

@@ -1,6 +1,8 @@
 """Set Lightning up, and run a learner to its end."""
 
 import logging
+import os
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,13 +29,27 @@ def new_network(kind: type[Network], task: Task, config: RunConfig) -> Network:
 
 
 def count_processes(device: torch.device, devices: int | None, config: RunConfig) -> int:
-    """By default one for each GPU, provided that they can share a batch evenly."""
-    most = torch.cuda.device_count() if device.type == "cuda" else None
-    size = config.training.batch_size
-    if devices is None:
-        return max(count for count in range(1, (most or 1) + 1) if size % count == 0)
-    if not 1 <= devices <= (most or size) or size % devices:
+    """By default one for each GPU, as far as they can share a batch evenly."""
+    local, size = int(os.environ.get("LOCAL_WORLD_SIZE", 0)), config.training.batch_size
+    if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 or local not in (
+        0,
+        int(os.environ.get("WORLD_SIZE", 0)),
+    ):
+        raise ConfigError(
+            "train on one machine, as one task: it starts a process for each GPU itself"
+        )
+    # Lightning starts the other processes by running the script again, and a notebook has none.
+    interactive = hasattr(sys, "ps1") or bool(sys.flags.interactive)
+    gpus = torch.cuda.device_count() if device.type == "cuda" else None
+    if (devices := local or devices) is None:
+        most = 1 if interactive else gpus or 1
+        return max(count for count in range(1, most + 1) if size % count == 0)
+    if not 1 <= devices <= (gpus or size) or size % devices:
         raise ConfigError(f"{devices} devices must exist, and divide the batch_size of {size}")
+    if interactive and devices > 1:
+        raise ConfigError(
+            "several devices need a script or the command, not a notebook or a prompt"
+        )
     return devices
 
 
@@ -58,7 +74,8 @@ def fit(learner: Learner, device: torch.device, processes: int, logs: Path | Non
             enable_progress_bar=False,
             enable_model_summary=False,
             use_distributed_sampler=False,
-            plugins=None if processes > 1 else [LightningEnvironment()],
+            # Left to guess, it would take one SLURM task with several GPUs for a single process.
+            plugins=[LightningEnvironment()],
         )
         if learner.state.stopped_by is None:
             try:
@@ -66,6 +83,10 @@ def fit(learner: Learner, device: torch.device, processes: int, logs: Path | Non
             except SystemExit:
                 # Lightning turns Ctrl-C and SIGTERM into an exit, the latter with status 0.
                 raise KeyboardInterrupt from None
+            except RuntimeError:
+                if trainer.received_sigterm:
+                    raise KeyboardInterrupt from None
+                raise
     return trainer
 
 

@@ -127,6 +127,7 @@ class Learner(lightning.LightningModule):
         state.seconds = time.perf_counter() - self._began
         if self.config.training.minutes:
             state.seconds = self.trainer.strategy.broadcast(state.seconds)
+        state.startup = state.startup if state.step > 1 else state.seconds
         due = self.schedule.validation_is_due(state)
         if due or state.step % _LOGGED_STEPS == 0:
             self._log(training_loss=self._collect_losses())
@@ -141,10 +142,13 @@ class Learner(lightning.LightningModule):
     def _collect_losses(self) -> float:
         """Reading a loss waits for a GPU, so they are read many at a time."""
         losses, self._losses = torch.stack(self._losses).tolist(), []
-        if not math.isfinite(sum(losses)):
-            raise Diverged(f"the loss diverged by step {self.state.step}: lower the learning_rate")
+        self._require_finite(sum(losses))
         self.state.losses = [self.state.losses[0] + sum(losses), self.state.losses[1] + len(losses)]
         return float(sum(losses) / len(losses))
+
+    def _require_finite(self, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise Diverged(f"the loss diverged by step {self.state.step}: lower the learning_rate")
 
     def _validate(self) -> None:
         state, strategy = self.state, self.trainer.strategy
@@ -152,6 +156,7 @@ class Learner(lightning.LightningModule):
         with self.trainer.precision_plugin.forward_context():
             result = strategy.broadcast(self.task.validate(self.network.eval(), state.validated))
         self.network.train()
+        self._require_finite(result.loss)
         point = Point(
             step=state.step,
             seconds=state.seconds,

@@ -20,6 +20,8 @@ class State(BaseModel):
 
     step: int = 0
     seconds: float = 0
+    startup: float = 0
+    """The seconds until the first step had ended."""
     waited: float = 0
     losses: list[float] = [0, 0]
     """The sum and the count since the last validation."""
@@ -48,9 +50,10 @@ class Schedule:
         minutes, steps = self.settings.minutes, self.settings.steps
         if not self.fitted:
             steps = self.settings.epochs * self.steps_to_an_epoch
+        budget = 60 * _TRAINING_SHARE * (minutes or math.inf) - state.startup
         return max(
             state.step / (steps or math.inf),
-            state.seconds / (60 * _TRAINING_SHARE * (minutes or math.inf)),
+            (state.seconds - state.startup) / budget if budget > 0 else 1,
         )
 
     def learning_rate(self, state: State) -> float:
@@ -76,7 +79,7 @@ class Schedule:
         most = self.settings.validation_examples
         if self.settings.minutes is None:
             return most
-        speed = 3 * state.step * self.settings.batch_size / state.seconds
+        speed = 3 * state.step * self.settings.batch_size / max(state.seconds - state.startup, 1)
         return min(
             max(int(60 * self.settings.minutes * _VALIDATION_SHARE * speed), _FEWEST_VALIDATED),
             most,

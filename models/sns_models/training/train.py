@@ -1,12 +1,16 @@
 """Train a model into a run folder, or resume one."""
 
+import os
 import platform
 import shutil
 import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
 import torch
+from filelock import FileLock, Timeout
 
 from sns_fast import ConfigLike, PathName, Progress, config_differences, silent
 from sns_models import runs
@@ -18,6 +22,7 @@ from sns_models.training.fit import count_processes, fit, new_network
 from sns_models.training.learner import Learner
 
 _OURS = (runs.WEIGHTS, runs.CHECKPOINT, runs.LOGS, "report*.html", ".*.partial")
+_LOCK = ".lock"
 _VERSIONED = ("sns-fast", "torch", "lightning", "numpy")
 
 
@@ -73,10 +78,22 @@ def train(
         | {name: version(name) for name in _VERSIONED},
     )
     network = new_network(kind, task, settings)
-    if _claim(path, record, overwrite).outcome:
-        return runs.load_run(path)
+    with _alone_in(path):
+        if not _claim(path, record, overwrite).outcome:
+            learner = Learner(network, task, settings, path / runs.CHECKPOINT, progress, began)
+            _finish(learner, hardware, processes, path, record, began)
+    return runs.load_run(path)
 
-    learner = Learner(network, task, settings, path / runs.CHECKPOINT, progress, began)
+
+def _finish(
+    learner: Learner,
+    hardware: torch.device,
+    processes: int,
+    path: Path,
+    record: Record,
+    began: float,
+) -> None:
+    network, task, settings = learner.network, learner.task, learner.config
     earlier = learner.state.seconds
     trainer = fit(learner, hardware, processes, path / runs.LOGS)
     if trainer.is_global_zero:
@@ -93,7 +110,7 @@ def train(
             examples=state.step * settings.training.batch_size,
             seconds=seconds,
             waited=state.waited / seconds,
-            hardware=f"{processes} x {name}, {trainer.precision}",
+            hardware=f"{trainer.world_size} x {name}, {trainer.precision}",
             stopped_by=state.stopped_by or "",
             best_step=state.best.step,
             validation_score=final.score,
@@ -104,20 +121,47 @@ def train(
         _write_record(path, record)
         (path / runs.CHECKPOINT).unlink(missing_ok=True)
     trainer.strategy.barrier()
-    return runs.load_run(path)
+
+
+@contextmanager
+def _alone_in(path: Path) -> Iterator[None]:
+    """Keep a second command out of the folder. The lock ends with the process."""
+    ours = {*path.glob(".*.partial"), path / _LOCK}
+    if (
+        runs.read_record(path) is None
+        and path.exists()
+        and (path.is_file() or {*path.iterdir()} - ours)
+    ):
+        raise RunError(f"{path}: exists and is not a run folder, so it is never overwritten")
+    with ExitStack() as stack:
+        try:
+            if os.environ.get("LOCAL_RANK", "0") == "0":
+                path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(FileLock(path / _LOCK, timeout=2))
+        except Timeout:
+            raise RunError(f"{path}: another process is training this run") from None
+        except OSError as error:
+            raise RunError(f"{path}: cannot write: {error.strerror}") from None
+        yield
+
+
+def _is_damaged(path: Path, record: Record) -> bool:
+    try:
+        if record.outcome or (path / runs.CHECKPOINT).exists():
+            runs.read_tensors(path / (runs.WEIGHTS if record.outcome else runs.CHECKPOINT))
+    except RunError:
+        return True
+    return False
 
 
 def _claim(path: Path, record: Record, overwrite: bool) -> Record:
     """Make the folder this run's, and return its record there."""
-    there = runs.read_record(path)
-    if there is None:
-        if path.exists() and (path.is_file() or {*path.iterdir()} - {*path.glob(".*.partial")}):
-            raise RunError(f"{path}: exists and is not a run folder, so it is never overwritten")
-    else:
+    if (there := runs.read_record(path)) is not None:
         found = config_differences(
             {"model": there.model, **there.config}, {"model": record.model, **record.config}
         )
         found += ["it was trained on other data"] * (there.data_digest != record.data_digest)
+        found += ["its weights are damaged"] * _is_damaged(path, there)
         if not found:
             return there
         if not overwrite:

@@ -1,7 +1,6 @@
 """Search for hyperparameters by ASHA (Li et al., 2020): random trials, most of them cut short."""
 
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +22,7 @@ from sns_models.training.schedule import State
 _JOURNAL, _BEST = "study.log", "best.toml"
 _ENDED = (TrialState.COMPLETE, TrialState.PRUNED)
 _REDUCTION = 3
+_VALIDATED = 2048  # the same examples for every trial, so that their scores compare
 
 
 class Trial(BaseModel):
@@ -85,8 +85,11 @@ def tune(
 
         network, began = new_network(kind, task, settings), time.perf_counter()
         learner = Learner(network, task, settings, None, silent, began, should_prune)
-        with suppress(Diverged):
+        learner.state.validated = min(base.training.validation_examples, _VALIDATED)
+        try:
             fit(learner, hardware, 1, None)
+        except Diverged:
+            trial.set_user_attr("diverged", True)
         if learner.state.stopped_by in (None, "pruning"):
             study.tell(trial, state=TrialState.PRUNED)
         else:
@@ -114,6 +117,8 @@ def _open_study(path: Path, request: dict[str, Any]) -> optuna.Study:
         storage = JournalStorage(JournalFileBackend(str(path / _JOURNAL)))
     except OSError as error:
         raise RunError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise RunError(f"{path / _JOURNAL}: a line was cut short; delete that line") from None
     pruner = optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=_REDUCTION)
     study = optuna.create_study(
         storage=storage,
@@ -135,7 +140,9 @@ def _report(study: optuna.Study, path: Path, base: RunConfig) -> Tuning:
             number=trial.number,
             pruned=trial.state == TrialState.PRUNED,
             validations=len(trial.intermediate_values),
-            score=max(trial.intermediate_values.values(), default=None),
+            score=None
+            if "diverged" in trial.user_attrs
+            else max(trial.intermediate_values.values()),
             settings=trial.user_attrs["settings"],
         )
         for trial in study.get_trials(False, _ENDED)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,6 +14,8 @@ from sns_models.waveforms.data import Mixtures
 from sns_models.waveforms.metrics import f1
 from sns_models.waveforms.task import WaveformFacts, infer
 from sns_models.waveforms.windows import Scan, scan
+
+_UNNAMED: list[Any] = [None]
 
 
 class LoadsScore(BaseModel):
@@ -66,6 +69,19 @@ class _Scored:
     devices: int | None = None
     devices_seen: int | None = None
 
+    def count_seen(self, names: set[str | None], facts: WaveformFacts, split: str) -> None:
+        if None in names or not facts.devices:
+            self.notes.append(
+                f"The {split} devices have no names, and may have been seen in training."
+            )
+            return
+        devices = {name.casefold() for name in names if name}
+        self.devices, self.devices_seen = len(devices), len(devices & set(facts.devices))
+        self.notes.append(
+            f"{self.devices_seen or 'None'} of the {len(devices)} {split} devices were seen "
+            "in training."
+        )
+
 
 def evaluate(
     run: Run, data: str, *, split: str, progress: Progress
@@ -107,17 +123,7 @@ def _score_store(
 
     members = np.flatnonzero(dataset.signature_split == sns_fast.SPLITS.index(split))
     recordings = [dataset.library.recordings[index] for index in members]
-    devices = {recording.device for recording in recordings}
-    if None in devices or not facts.devices:
-        scored.notes.append(
-            f"Some devices have no name, so the {split} ones may have been seen in training."
-        )
-    else:
-        scored.devices, scored.devices_seen = len(devices), len(devices & set(facts.devices))
-        scored.notes.append(
-            f"{scored.devices_seen or 'None'} of the {len(devices)} {split} devices were seen in "
-            "training."
-        )
+    scored.count_seen({recording.device for recording in recordings}, facts, split)
     if reused := len({r.signature_digest for r in recordings} & set(facts.signatures)):
         scored.notes.append(
             f"{reused} of its {len(recordings)} recordings were themselves trained on."
@@ -151,9 +157,25 @@ def _score_measured(run: Run, where: str, progress: Progress) -> _Scored:
         notes.append(
             f"{source.absent} listed file(s) are absent, and {source.unlisted} have no entry."
         )
-    notes.append("Measured mixtures name no devices, so these may have been seen in training.")
     probability, truth = map(np.concatenate, zip(*parts, strict=True))
-    return _Scored(probability, truth, notes)
+    idle = ~truth.any(axis=1)
+    if idle.all():
+        raise RunError(
+            f"{where}: no label of {run.path} is on for {facts.min_on:g} s in any window"
+        )
+    if idle.any():
+        # F1 has no meaning there, and counting them as right would flatter the model.
+        alarms = np.count_nonzero(
+            (probability[idle] > run.outcome.thresholds["presence"]).any(axis=1)
+        )
+        notes.append(
+            f"Not scored: {idle.sum()} window(s) with nothing on, {alarms} with a false alarm."
+        )
+    scored = _Scored(probability[~idle], truth[~idle], notes)
+    scored.count_seen(
+        {d for m in source.mixtures for d in [*m.devices] or _UNNAMED}, facts, "measured"
+    )
+    return scored
 
 
 def _label_windows(
@@ -161,16 +183,19 @@ def _label_windows(
 ) -> tuple[Array, Array]:
     """As in training, a label is present if on for long enough. A shorter touch is not scored."""
     begin, end = found.edges[:-1].copy(), found.edges[1:]
-    if len(begin) > 1:
-        begin[-1] = end[-1] - (end[-2] - begin[-2])
+    quiet = found.silent.copy()
+    count = len(begin)
+    if found.ragged and count > 1:
+        # A last window that mostly repeats the one before would count the same seconds twice.
+        count -= end[-1] - begin[-1] < (end[-2] - begin[-2]) / 2
+        begin[-1], quiet[-1] = end[-1] - (end[-2] - begin[-2]), quiet[-2:].all()
     seconds = np.zeros(found.probability.shape)
     for column, label in enumerate(facts.labels):
         for on, off in mixture.on.get(label, ()):
             seconds[:, column] += np.maximum(np.minimum(end, off) - np.maximum(begin, on), 0)
     truth = seconds >= np.minimum(facts.min_on, end - begin)[:, None] - 1e-6
-    quiet = found.silent.copy()
-    quiet[-1] = found.silent[-2:].all()
-    return np.where(quiet[:, None] | ((seconds > 0) & ~truth), 0, found.probability), truth
+    unscored = quiet[:, None] | ((seconds > 0) & ~truth)
+    return np.where(unscored, 0, found.probability)[:count], truth[:count]
 
 
 def _summarize(run: Run, scored: _Scored, where: str, split: str) -> Evaluation:

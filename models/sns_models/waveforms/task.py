@@ -137,6 +137,6 @@ def _describe(dataset: sns_fast.Dataset) -> WaveformFacts:
         label_rms=(totals / np.maximum(counts, 1)).tolist(),
         quietest=min(steady_rms(library[index].reshape(-1, settings.cycle)) for index in members),
         simulated=library.simulated,
-        devices=sorted({recording.device for recording in trained if recording.device}),
+        devices=sorted({recording.device.casefold() for recording in trained if recording.device}),
         signatures=[recording.signature_digest for recording in trained],
     )

@@ -10,6 +10,7 @@ from sns_fast import Array, Cycles
 from sns_models.hardware import device_of
 from sns_models.waveforms.task import SAMPLES_AT_ONCE, WaveformFacts, steady_rms
 
+_IMPLAUSIBLE = 1000  # amperes
 _QUIETEST_AUDIBLE = 0.002  # amperes; a library may hold a recording of nothing
 
 
@@ -24,6 +25,8 @@ class Scan:
     probability: Array
     """Of shape (windows, labels). Window n covers the steps from n to n + `span`."""
     span: int
+    ragged: bool
+    """Whether the last step is short, so that the last window reaches into the one before."""
     notes: list[str]
 
 
@@ -39,20 +42,17 @@ def scan(
     floor = max(facts.quietest / 2, _QUIETEST_AUDIBLE)
     edges: list[float] = []
     silent: list[bool] = []
-    found: list[Array] = []
-    pending: list[Array] = []
-    held, total, missing, energy, duration = (
-        np.empty((0, settings.cycle), np.float32),
-        0,
-        0,
-        0.0,
-        0.0,
-    )
+    found: dict[int, Array] = {}
+    pending: dict[int, Array] = {}
+    held = np.empty((0, settings.cycle), np.float32)
+    total = missing = 0
+    energy = duration = unpowered = peak = 0.0
 
     def flush() -> None:
         if pending:
-            batch = torch.from_numpy(np.stack(pending)).flatten(1).to(device_of(network))
-            found.append(network(batch).sigmoid().cpu().numpy())
+            batch = torch.from_numpy(np.stack(list(pending.values()))).flatten(1)
+            probability = network(batch.to(device_of(network))).sigmoid().cpu().numpy()
+            found.update(zip(pending, probability, strict=True))
             pending.clear()
 
     for block in blocks:
@@ -60,23 +60,31 @@ def scan(
         cycles = np.concatenate([held, block.current])
         for end in range(len(held) + step - total % step, len(cycles) + 1, step):
             silent.append(steady_rms(cycles[end - step : end]) < floor)
-            if len(silent) >= span:
-                pending.append(cycles[end - span * step : end])
+            if len(silent) >= span and not all(silent[-span:]):
+                pending[len(silent) - span] = cycles[end - span * step : end]
             if len(pending) >= at_once:
                 flush()
         held, total = cycles[-span * step :], total + len(block.current)
-        missing, duration = missing + block.missing, block.duration
+        missing, unpowered = missing + block.missing, unpowered + block.unpowered
+        peak, duration = max(peak, float(np.abs(block.current).max())), block.duration
         energy += float(block.current.sum(axis=0) @ voltage)
-    flush()
     if total % step:
-        silent.append(steady_rms(held[-(total % step) :]) < floor)
+        # Over a whole step, since noise does not average out of a few cycles.
+        silent.append(steady_rms(held[-step:]) < floor)
+    windows = max(len(silent) - span + 1, 1)
     if total % step or total < span * step:
-        pending.append(np.pad(held, ((0, span * step - len(held)), (0, 0))))
-        flush()
+        pending[windows - 1] = np.pad(held, ((0, span * step - len(held)), (0, 0)))
+    flush()
+    probability = np.zeros((windows, len(facts.labels)), np.float32)
+    for number, row in found.items():
+        probability[number] = row
 
     notes = [f"{missing:,} sample(s) were not numbers, and were taken as zero."] * bool(missing)
+    notes += [f"{unpowered:,.1f} s had no mains voltage, and count as no current."] * (
+        unpowered > 0.1
+    )
+    notes += [f"The current reaches {peak:,.0f} A: check its scale."] * (peak > _IMPLAUSIBLE)
     if energy < 0 and not all(silent):
         notes.append("The mean power is negative: unless the home exports, the probe is reversed.")
-    return Scan(
-        np.array([0, *edges[1:], duration]), np.array(silent), np.concatenate(found), span, notes
-    )
+    times = np.array([0, *edges[1:], duration])
+    return Scan(times, np.array(silent), probability, span, total % step > 0, notes)

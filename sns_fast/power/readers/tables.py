@@ -99,7 +99,7 @@ def _read(path: Path) -> pl.DataFrame:
         raise ValueError("not UTF-8 text; save it again as UTF-8")
     # Columns that repeat a name are several meters of one appliance.
     columns = [name + " " * index for index, name in enumerate(header)]
-    read = partial(pl.read_csv, data, has_header=False, separator=separator, skip_lines=skip + 1)
+    read = partial(pl.read_csv, data, has_header=False, separator=separator, skip_lines=skip)
     try:
         kinds = [
             pl.String if index == 0 or _is_time(name) else pl.Float32
@@ -119,14 +119,16 @@ def _is_time(name: str) -> bool:
 
 
 def _find_header(head: str) -> tuple[int, str, list[str]]:
-    """The first line that names a time column, or an aggregate, among others."""
-    for index, line in enumerate(head.split("\n")):
+    """Where the rows begin, their separator, and the first line above that names a time column."""
+    lines = head.split("\n")
+    for index, line in enumerate(lines):
         for separator in ";\t|,":
             cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
             if sum(map(bool, cells)) + (cells[:1] == [""]) > 1 and any(
                 _is_time(c) or words(c) in _MAINS for c in cells
             ):
-                return index, separator, cells
+                filled = (n for n in range(index + 1, len(lines)) if lines[n].strip())
+                return next(filled, index + 1), separator, cells
     raise ValueError("no header with a time column, such as 'time' or 'timestamp'")
 
 
