@@ -128,13 +128,25 @@ class BaseHeader(BaseModel):
     config: dict[str, Any]
     sources: list[SourceInfo]
 
+    _stored: dict[str, Any] | None = None
+
+    @classmethod
+    def from_attributes(cls, attributes: dict[str, Any]) -> Self:
+        header = cls.model_validate(attributes)
+        header._stored = {key: attributes[key] for key in cls.model_fields if key in attributes}
+        return header
+
+    def attributes(self) -> dict[str, Any]:
+        """As they were stored, so that a field added by a later release changes no fingerprint."""
+        return self._stored or self.model_dump(mode="json")
+
     @abstractmethod
     def arrays(self) -> dict[str, ArraySpec]:
         """Every array, by path."""
 
     def fingerprint(self) -> str:
         """Equal for stores with equal contents. Every shard carries it."""
-        return json_digest(self.model_dump(mode="json"))
+        return json_digest(self.attributes())
 
     def nodes(self, recordings: Recordings) -> dict[str, dict[str, Any]]:
         """The metadata of every group and array under the root, by path."""
@@ -144,7 +156,7 @@ class BaseHeader(BaseModel):
         """The root's metadata, with a copy of all the rest, which xarray looks for."""
         state = {"fingerprint": self.fingerprint(), "complete": complete}
         copy = {"kind": "inline", "must_understand": False, "metadata": self.nodes(recordings)}
-        return group(self.model_dump(mode="json") | state) | {"consolidated_metadata": copy}
+        return group(self.attributes() | state) | {"consolidated_metadata": copy}
 
 
 class Header(BaseHeader):

@@ -68,7 +68,7 @@ class BaseReader:
             )
         try:
             kind = PowerHeader if attributes.get("kind") == "power" else Header
-            self.header = kind.model_validate(attributes)
+            self.header = kind.from_attributes(attributes)
         except ValidationError:
             raise self._altered() from None
         self.fingerprint = self.header.fingerprint()

@@ -6,7 +6,8 @@ import zarr
 
 from benchmarks.plain_cold import PlainCold
 from sns_models.config import load_run_config
-from sns_models.networks.cold import Cold, dropout
+from sns_models.networks.cold import Cold
+from sns_models.networks.layers import dropout
 from sns_models.waveforms.task import WaveformTask
 
 

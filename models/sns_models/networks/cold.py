@@ -3,7 +3,6 @@
 import math
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-import numpy as np
 import torch
 from pydantic import Field, PositiveFloat, model_validator
 from torch import Tensor, nn
@@ -11,6 +10,7 @@ from torch.nn import functional
 
 from sns_fast import Section
 from sns_models.networks.base import Network
+from sns_models.networks.layers import attention, dropout
 from sns_models.waveforms.task import WaveformFacts, WaveformTask
 
 if TYPE_CHECKING:
@@ -105,21 +105,3 @@ class _Block(nn.Module):
         rate = self.dropout * self.training
         hidden = dropout(self.first(frames).relu_(), rate)
         return torch.relu(self.norm(frames + dropout(self.second(hidden), rate)))
-
-
-def attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
-    """As torch's, whose fused backward pass on a CPU is slower than these three steps."""
-    if query.device.type != "cpu":
-        return functional.scaled_dot_product_attention(query, key, value)
-    return ((query / math.sqrt(query.shape[-1])) @ key.transpose(-1, -2)).softmax(-1) @ value
-
-
-def dropout(values: Tensor, rate: float) -> Tensor:
-    """As torch's, whose draws on a CPU cost more than the layers that they lie between."""
-    if not rate or values.device.type != "cpu":
-        return functional.dropout(values, rate)
-    # Seeded from torch's generator, so that it repeats as all else does.
-    words = np.random.SFC64(int(torch.randint(2**62, ()))).random_raw(-(-values.numel() // 4))
-    kept = words.view(np.uint16)[: values.numel()] >= round(rate * 2**16)
-    mask = torch.from_numpy(kept.view(np.uint8)).view(values.shape).to(values.dtype)
-    return values * mask.mul_(1 / (1 - rate))

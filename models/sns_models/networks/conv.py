@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from sns_fast import Section
 from sns_models.networks.base import Network
+from sns_models.networks.layers import Dropout
 from sns_models.power.task import PowerFacts, PowerTask
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Conv(Network):
                 nn.Conv1d(inputs, outputs, kernel),
                 nn.ReLU(),
                 nn.BatchNorm1d(outputs),
-                nn.Dropout(settings.dropout),
+                Dropout(settings.dropout),
             )
 
         self.encoder = nn.Sequential(

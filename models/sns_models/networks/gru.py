@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-import torch
 from pydantic import Field
 from torch import Tensor, nn
 
 from sns_fast import Section
 from sns_models.networks.base import Network
+from sns_models.networks.layers import BidirectionalGru, Dropout
 from sns_models.power.task import PowerFacts, PowerTask
 
 
@@ -30,15 +30,13 @@ class Gru(Network):
         self.convolutions = nn.Sequential(
             nn.Conv1d(1, 16, 20, padding=2), nn.ReLU(), nn.Conv1d(16, 8, 20, padding=2)
         )
-        self.first = nn.GRU(8, width, batch_first=True, bidirectional=True)
-        self.second = nn.GRU(2 * width, 2 * width, batch_first=True, bidirectional=True)
-        self.dense, self.dropout = nn.Linear(4 * width, width), nn.Dropout(settings.dropout)
+        self.first = BidirectionalGru(8, width)
+        self.second = BidirectionalGru(2 * width, 2 * width)
+        self.dense, self.dropout = nn.Linear(4 * width, width), Dropout(settings.dropout)
         self.power, self.status = (nn.Linear(width, len(facts.appliances)) for _ in range(2))
 
     def forward(self, aggregate: Tensor) -> tuple[Tensor, Tensor]:
         steps = self.dropout(self.convolutions(aggregate[:, None])).transpose(1, 2)
-        # A state that is carried over 480 steps needs more digits than bfloat16 has.
-        with torch.autocast("cpu", enabled=False):
-            steps = self.second(self.first(steps.float())[0])[0]
+        steps = self.second(self.first(steps))
         steps = self.dropout(self.dense(steps).relu())
         return self.power(steps).float(), self.status(steps).float()
