@@ -104,6 +104,7 @@ PLAIN = table(VOLTAGE, CURRENT)
     [
         "\ufeff" + PLAIN.replace("\n", "\r\n"),
         PLAIN.rstrip(),
+        PLAIN.replace("\n", "\r"),
         PLAIN.replace("\n", "\n\n", 50) + "\n,\n",
         PLAIN.replace("\n", ",\n"),
         PLAIN.replace(",", ";").replace(".", ","),
@@ -122,7 +123,7 @@ PLAIN = table(VOLTAGE, CURRENT)
         table(np.arange(8000), VOLTAGE, CURRENT, header=",voltage,current"),
         "timestamp,v,i\n" + "".join(f"2026-01-01 10:00:00,{row}\n" for row in PLAIN.split()),
     ],
-    ids=range(19),
+    ids=range(20),
 )
 def test_a_waveform_as_people_save_it(tmp_path, text):
     (tmp_path / "a.csv").write_bytes(text.encode())

@@ -31,6 +31,7 @@ def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
     The flags say that the last row was cut, and that a header named the channels, which then come
     as voltage and current.
     """
+    data = with_line_feeds(data)
     lines = _first_lines(data)
     first, separator = _find_numbers(lines)
     if separator == " ":
@@ -64,6 +65,11 @@ def read_csv(data: bytes) -> tuple[list[Array], Hertz | None, bool, bool]:
             at = columns["time"][steps.argmax()]
             raise Dropped(Reason.UNREADABLE, f"its times jump by {steps.max():g} s at {at:g} s")
     return [columns["voltage"], columns["current"]], rate, truncated, named
+
+
+def with_line_feeds(data: bytes) -> bytes:
+    """Excel for the Mac may end its lines with a carriage return alone."""
+    return data if b"\n" in data[:_HEAD_BYTES] else data.replace(b"\r", b"\n")
 
 
 def preamble(data: bytes) -> bytes:

@@ -197,6 +197,7 @@ def assert_is_the_table(house):
 
 TABLES = [
     text_of(),
+    text_of().replace("\n", "\r"),
     "\ufeffMy meter, 2024\r\n\r\n"
     + text_of(header="Time (UTC), Mains (W) ,KETTLE").replace("\n", "\r\n\r\n"),
     text_of(header="Timestamp;Aggregate;Kettle", separator=";").replace(".", ","),

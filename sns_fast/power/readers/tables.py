@@ -20,6 +20,7 @@ from sns_fast.power.readers import refit
 from sns_fast.power.readers.times import unix_seconds
 from sns_fast.recordings.files import MAX_FILE_BYTES
 from sns_fast.recordings.labels import words
+from sns_fast.recordings.waveform_csv import with_line_feeds
 from sns_fast.units import Array
 
 SUFFIX = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zip))?|parquet|pq|feather|arrow)$", re.IGNORECASE)
@@ -94,6 +95,7 @@ def _read(path: Path) -> pl.DataFrame:
     with path.open("rb") as raw, fsspec.compression.compr[compression](raw, mode="rb") as file:
         if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
             raise ValueError(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB; use Parquet")
+    data = with_line_feeds(data)
     skip, separator, header = _find_header(data[:_HEAD_BYTES].decode("utf-8-sig", "replace"))
     if "\N{REPLACEMENT CHARACTER}" in "".join(header):
         raise ValueError("not UTF-8 text; save it again as UTF-8")
