@@ -183,7 +183,7 @@ def tune(as_json: bool, **options: Any) -> None:
 @click.argument("models", metavar="MODEL[,MODEL]")
 @click.argument("store")
 @click.option("--out", required=True, metavar="DIR", help="The folder for the runs and results.")
-@list_option("--methods", default=["mp", "vs", "at"], help="By default, mp,vs,at.")
+@list_option("--methods", help="Of mp, vs, at and auto. By default, the first three.")
 @list_option(
     "--weights",
     kind=float,
@@ -194,6 +194,7 @@ def tune(as_json: bool, **options: Any) -> None:
 @preset_option
 @config_option
 @budget_options("each run")
+@click.option("--overwrite", is_flag=True, help="Replace runs that had other settings.")
 @device_option
 @json_option
 def sweep(as_json: bool, **options: Any) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from sns_fast.errors import SourceError
+from sns_fast.errors import ConfigError, SourceError
 from sns_fast.kernels.power import count_on, count_values
 from sns_fast.power.config import PowerConfig, choose_appliances
 from sns_fast.power.households import open_households
@@ -62,6 +62,8 @@ def count_concurrency(
     settings = load_settings(
         PowerConfig, config, houses=houses or None, appliances=appliances or None
     )
+    if settings.start or settings.end or settings.dates:
+        raise ConfigError("concurrency counts a whole source; for some dates, import those first")
     if is_store(source):
         data = open_households(source)
         names = data.choose_houses(houses or None)

@@ -5,13 +5,20 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from sns_fast.errors import ConfigError, suggest
 from sns_fast.recordings.labels import LabelNames
 from sns_fast.settings import Section
 
-Moment = Annotated[datetime, AfterValidator(lambda t: t if t.tzinfo else t.replace(tzinfo=UTC))]
+
+def _as_moment(value: Any) -> datetime:
+    """pydantic alone would take 20130524 for Unix seconds."""
+    moment = datetime.fromisoformat(str(value).replace("/", "-"))
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Moment = Annotated[datetime, BeforeValidator(_as_moment)]
 
 _PAPER = {
     "houses": ["house_1", "house_2", "house_5"],
@@ -50,6 +57,12 @@ class PowerConfig(Section):
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
         return _PAPER if given.get("preset") == "paper" else {}
+
+    def dates_of(self, house: str) -> tuple[float, float]:
+        """The Unix seconds between which a house is imported."""
+        own = self.dates.get(house.removeprefix("house_")) or self.dates.get(house) or (None, None)
+        start, end = self.start or own[0], self.end or own[1]
+        return start.timestamp() if start else -1e18, end.timestamp() if end else 1e18
 
     @field_validator("timezone")
     @classmethod

@@ -159,8 +159,8 @@ def read_aggregate(
     *,
     timezone: str | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
-) -> Household:
-    """The aggregate of one house, resampled as `import_power` would.
+) -> tuple[Household, float]:
+    """The aggregate of one house, resampled as `import_power` would, and its meter's own period.
 
     A table with one column beside its times may call that anything.
     """
@@ -172,6 +172,7 @@ def read_aggregate(
     )
     if others or not mains:
         raise SourceError(f"{file}: expected one house, with a column named aggregate")
+    own = mains[0].read().tidied(Counter()).period()
     if (household := resample_house(house, Meters(mains, []), settings)) is None:
         raise SourceError(f"{file}: has no readings")
-    return household
+    return household, own

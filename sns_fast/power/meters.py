@@ -20,6 +20,8 @@ class Readings:
     """Unix seconds, int64 or float64."""
     watts: Array
     """float32."""
+    sparse: bool = False
+    """Whether blanks were taken out, which can make two stray cells look like a period."""
 
     def tidied(self, counts: Counter[str]) -> "Readings":
         """In order and without blanks. Of those that share a time, only the last has any length."""
@@ -35,14 +37,16 @@ class Readings:
         counts.update(
             {"readings": len(times), "unsorted times": earlier, "repeated times": repeated}
         )
-        return Readings(times, watts)
+        return Readings(times, watts, len(times) < len(self.times))
 
     def period(self) -> Seconds:
         """The usual time between sorted readings; 0 if there is just one time."""
         every = len(self.times) // _SAMPLED_STEPS + 1
         steps = self.times[1::every] - self.times[:-1:every]
         steps = np.sort(steps[steps > 0])
-        return float(steps[(len(steps) - 1) // 2]) if len(steps) else 0.0
+        usual = float(steps[(len(steps) - 1) // 2]) if len(steps) else 0.0
+        regular = np.count_nonzero(np.abs(steps - usual) <= usual / 10) >= max(len(steps) / 2, 2)
+        return usual if regular or not self.sparse else 0.0
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,9 @@ def find_houses(sources: PowerSources, config: PowerConfig) -> list[House]:
         twice = Counter(house.name for house in houses).most_common(1)[0][0]
         raise SourceError(f"{twice}: two files or folders give a house of this name")
 
+    if config.preset != "paper":
+        choose_houses(config.dates, by_name)
+
     def in_numeric_order(name: str) -> str:
         return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
 

@@ -205,6 +205,7 @@ TABLES = [
     text_of("%Y-%m-%d %H:%M:%S.000+02:00", start=START + timedelta(hours=2)),
     text_of("%d/%m/%Y %H:%M").replace(" 00:00", ""),
     text_of("%m/%d/%y %I:%M %p"),
+    text_of("%Y%m%d%H%M"),
     text_of("%d %b %Y %H:%M"),
     text_of("%d.%m.%Y\t%H:%M", header="Date\tTime\tTotal\tKettle", separator="\t"),
     text_of("kitchen,%Y/%m/%d %H:%M", header="room,datetime,aggregate,kettle"),
@@ -247,8 +248,14 @@ def test_every_file_type_is_a_house_named_by_its_stem(tmp_path):
         (text_of("%M"), "time"),
         ("a,b\n1,2\n", "no header with a time column"),
         ("", "no header"),
+        ("time,aggregate\n", "no rows"),
+        (text_of(header="time,energy(kWh/hh),kettle"), "is energy"),
+        (
+            text_of(header="time\taggregate\tkettle", separator="\t").replace("2100.0", "2,100"),
+            "'2,100'",
+        ),
     ],
-    ids=range(8),
+    ids=range(11),
 )
 def test_a_table_that_cannot_be_trusted_is_named(imported, tmp_path, text, cause):
     (tmp_path / "home.csv").write_text(text)
@@ -333,3 +340,55 @@ def test_nilmtk_metadata_names_meters_and_runs_no_code(imported, tmp_path):
     house, counts = imported(tmp_path / "set.h5", houses=[7])
     assert (house.aggregate[0], house.power["fridge"][0], counts["absent channels"]) == (20, 30, 1)
     assert not (tmp_path / "sprung").exists()
+
+
+def write_table(path, **columns):
+    size = len(next(iter(columns.values())))
+    pl.DataFrame({"time": T0 + 10 * np.arange(size), **columns}).write_csv(path)
+    return path
+
+
+def test_one_legs_zero_is_real_and_a_total_is_not_added_to_its_legs(imported, tmp_path):
+    legs = {"mains_1": [100] * 6, "mains_2": [0, 0, 900, 900, 900, 900]}
+    assert_equal(imported(write_table(tmp_path / "a.csv", **legs))[0].aggregate, [700])
+    assert_equal(
+        imported(write_table(tmp_path / "a.csv", mains=[701] * 6, **legs))[0].aggregate, [701]
+    )
+
+
+def test_an_outage_within_a_bin_does_not_lower_an_appliances_mean(imported, tmp_path):
+    watts = [100, 100, 0, 0, 100, 100]
+    house, _ = imported(write_table(tmp_path / "a.csv", aggregate=watts, fridge=watts))
+    assert_equal([house.aggregate[0], house.power["fridge"][0]], [100, 100])
+
+
+def test_a_replaced_meter_and_stray_cells_add_nothing(imported, tmp_path):
+    old, stray = [100] * 60 + [None] * 540, [2000] + [None] * 598 + [2000]
+    columns = {"fridge": old, "Refrigerator": [None if w else 100 for w in old], "kettle": stray}
+    house, _ = imported(write_table(tmp_path / "a.csv", **columns))
+    assert_equal(house.power["fridge"], [100] * 100)
+    assert np.isfinite(house.power["kettle"]).sum() == 5
+
+
+@pytest.mark.parametrize("name", ["kW", "power (kilowatts)", "Mains_kW"])
+def test_a_lone_column_keeps_its_unit(tmp_path, name):
+    house, own = sns_fast.read_aggregate(write_table(tmp_path / "a.csv", **{name: [1.5] * 6}), 60)
+    assert (house.aggregate.tolist(), own) == ([1500], 10)
+
+
+def test_dates_and_zones_are_not_misread(imported, tmp_path):
+    house, _ = imported(
+        "simulated",
+        houses=[2],
+        start="20130524",
+        config={"dates": {"2": ["2013-01-01", "2013-05-25"]}},
+    )
+    assert (house.time[0], len(house.time)) == (np.datetime64("2013-05-24"), 1440)
+    with pytest.raises(sns_fast.ConfigError, match="no house is named 'huose_2'"):
+        imported("simulated", config={"dates": {"huose_2": ["2013-01-01", "2013-05-25"]}})
+    (tmp_path / "a.csv").write_text(
+        "time_utc,time_local,aggregate\n2024-07-01 10:00,2024-07-01 11:00,5\n"
+    )
+    assert imported(tmp_path / "a.csv", timezone="Europe/London")[0].time[0] == np.datetime64(
+        "2024-07-01T10"
+    )

@@ -207,6 +207,34 @@ def test_predict_keeps_gaps_and_writes_series(trained, models, simulated, tmp_pa
     assert "flip does not apply" in models("predict", trained.path, "meter.csv", "--flip", status=1)
 
 
+def test_a_trained_house_is_known_under_another_name_and_a_namesake_is_not(
+    trained, simulated, tmp_path
+):
+    data = sns_fast.open_households(simulated)
+    for name, source in (("renamed", "house_2"), ("house_2", "house_1")):
+        columns = {
+            "time": data["house_2"].time.astype("datetime64[ms]"),
+            "aggregate": data[source].aggregate,
+        }
+        pl.DataFrame(columns | data[source].power).write_parquet(tmp_path / f"{name}.parquet")
+    sns_fast.import_power(sorted(tmp_path.glob("*.parquet")), tmp_path / "store")
+    result = sns_models.evaluate(trained, tmp_path / "store", report=False)
+    assert (result.houses, result.seen, result.unseen_houses) == (["renamed"], True, ["house_2"])
+    assert result.appliances["fridge"].samples == pytest.approx(3 * 1440, rel=0.1)
+
+
+def test_a_sweep_with_a_method_that_lacks_values_trains_nothing(simulated, tmp_path):
+    with pytest.raises(sns_fast.ConfigError, match="no activation times for kettle"):
+        sns_models.sweep("conv", simulated, tmp_path / "out", methods=["mp", "at"], steps=1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_validation_needs_an_aggregate(tmp_path):
+    aggregate = np.where((np.arange(6000) > 4700) & (np.arange(6000) < 5500), np.nan, 200)
+    with pytest.raises(sns_fast.StoreError, match="no validation data"):
+        task_of(store_of(tmp_path, a={"aggregate": aggregate, "fridge": np.ones(6000)}))
+
+
 def test_the_papers_protocol_on_simulated_houses(tmp_path):
     sns_fast.import_power("simulated", tmp_path / "s", preset="paper", config={"days": 8})
     config = {"network": {"width": 4}, "training": {"epochs": 2}}

@@ -65,11 +65,13 @@ class _Recurrence(torch.autograd.Function):
         states = driven.new_zeros(len(driven) + 1, *driven.shape[1:3], width)
         transposed, bias = weight.transpose(1, 2).contiguous(), bias[:, None]
         parts = (
-            *driven.split(2 * width, 3),
-            *recurrent.split(2 * width, 3),
+            *torch.split(driven, 2 * width, 3),
+            *torch.split(recurrent, 2 * width, 3),
             gates[..., : 2 * width],
         )
-        rows = zip(states, states[1:], recurrent, *parts, *gates.split(width, 3), strict=False)
+        rows = zip(
+            states, states[1:], recurrent, *parts, *torch.split(gates, width, 3), strict=False
+        )
         for state, following, own, driven_rz, driven_n, own_rz, own_n, rz, reset, keep, new in rows:
             torch.baddbmm(bias, state, transposed, out=own)
             torch.add(driven_rz, own_rz, out=rz).sigmoid_()

@@ -71,15 +71,19 @@ def evaluate(
     store = sns_fast.open_households(data)
     _check(run, store, str(data), split, method)
     own = store.fingerprint == run.record.data_digest
-    seen = [name for name in (facts.scored if own else facts.bounds) if name in store]
-    unseen = facts.held_out if own else [name for name in store if name not in facts.bounds]
+    if own:
+        known, unseen = {name: name for name in facts.scored}, facts.held_out
+    else:
+        known = {name: same for name in store if (same := facts.recognize(name, store[name]))}
+        unseen = [name for name in store if name not in known]
+    seen = list(known)
     notes = ["The data is simulated."] * store.simulated
     notes += ["The model was trained on simulated houses."] * (facts.simulated > store.simulated)
     if seen and not own:
         notes.append(f"Scored only after the dates that were trained on: {', '.join(seen)}.")
 
     def part(name: str) -> Household:
-        early, late = facts.bounds[name]
+        early, late = facts.bounds[known[name]]
         return part_of(store[name], *((late, None) if split == "test" else (early, late)))
 
     groups = [list(map(part, seen)), [store[name] for name in unseen] if split == "test" else []]

@@ -63,13 +63,16 @@ def predict(
 ) -> Disaggregation:
     facts, weight = run.facts, run.record.config["targets"]["weight"]
     if isinstance(data, str | PathLike):
-        house = sns_fast.read_aggregate(
+        house, own = sns_fast.read_aggregate(
             data, facts.period, timezone=timezone, date_order=date_order
         )
     else:
-        watts = np.asarray(data, np.float32)
-        if watts.ndim != 1:
-            raise RunError(f"the aggregate must be one-dimensional, not of shape {watts.shape}")
+        watts, own = np.asarray(data), facts.period
+        if watts.ndim != 1 or watts.dtype.kind not in "fiu":
+            raise RunError(
+                f"the aggregate must be a row of numbers, not {watts.dtype} {watts.shape}"
+            )
+        watts = watts.astype(np.float32)
         house = sns_fast.Household(
             0, facts.period, np.where(watts == 0, np.float32(np.nan), watts), {}
         )
@@ -77,6 +80,10 @@ def predict(
     notes = ["The model was trained on simulated houses."] * facts.simulated
     notes += ["Power is reconstructed from status: the power head was not trained."] * (weight == 1)
     notes += ["Status is thresholded from power: the status head was not trained."] * (weight == 0)
+    if own > 1.5 * facts.period:
+        notes.append(
+            f"It is read every {own:g} s, not {facts.period} s as in training: do not trust this."
+        )
     result = Disaggregation(
         time=house.time,
         aggregate=house.aggregate,

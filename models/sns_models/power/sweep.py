@@ -5,6 +5,7 @@ import statistics
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -52,7 +53,7 @@ def sweep(
     store: PathName,
     out: PathName,
     *,
-    methods: Sequence[str] = ("mp", "vs", "at"),
+    methods: Sequence[str] | None = None,
     weights: Sequence[float] = (0, 0.5, 1),
     seeds: Sequence[int] = (0,),
     preset: str | None = None,
@@ -60,21 +61,28 @@ def sweep(
     minutes: float | None = None,
     steps: int | None = None,
     device: str = "auto",
+    overwrite: bool = False,
     progress: Progress = silent,
 ) -> Sweep:
     """Train and score every combination, each as a run under the folder `out`.
 
-    Calling it again resumes, and may add combinations. At weight 0 the labels play no part, so one
-    run serves every method. The other arguments are those of `train`.
+    Calling it again resumes, also with a larger grid; the tables are of the grid last asked for. At
+    weight 0 the labels play no part, so one run serves every method. The methods default to mp, vs
+    and at, or auto where at lacks values. The other arguments are those of `train`.
     """
     names, path = models.split(",") if isinstance(models, str) else models, Path(out)
     budget = {"minutes": minutes, "steps": steps}
+    if other := [model for model in names if find_model(model).load().task is not PowerTask]:
+        raise ConfigError(
+            f"{other[0]} is not a model of household power; for it, see `models tune`"
+        )
+    # Fitting the rules first finds a method that cannot be used before anything is trained.
+    wanted = {"method": "at" if "at" in (methods or ()) else "auto"}
+    base: Any = load_run_config(names[0], config, preset=preset, targets=wanted)
+    fitted = PowerTask(store, base).facts.appliances.values()
+    methods = methods or ("mp", "vs", "at" if all("at" in f.rules for f in fitted) else "auto")
     plan = {}
     for model, method, weight, seed in itertools.product(names, methods, weights, seeds):
-        if find_model(model).load().task is not PowerTask:
-            raise ConfigError(
-                f"{model} is not a model of household power; for it, see `models tune`"
-            )
         targets = {"method": method, "weight": weight}
         settings = load_run_config(
             model, config, preset=preset, seed=seed, training=budget, targets=targets
@@ -86,7 +94,9 @@ def sweep(
     advance, cells = counter(progress, "sweeping", len(plan)), []
     for (model, method, weight, seed), settings in plan.items():
         folder = path / "runs" / f"{model}-{method if weight else 'any'}-w{weight:g}-s{seed}"
-        run = train(model, store, folder, config=settings, device=device, devices=1)
+        run = train(
+            model, store, folder, config=settings, device=device, devices=1, overwrite=overwrite
+        )
         scores, _ = evaluation.evaluate(run, store, split="test", progress=silent, method=method)
         cells.append(
             Cell(
@@ -154,7 +164,8 @@ def _tables(cells: list[Cell]) -> str:
                 for key, row in sorted(rows.items())
             ]
             lines += [f"### {title}", "", *(f"| {' | '.join(row)} |" for row in table), ""]
-    return "\n".join(lines)
+    complete = any(cell.weight in (0, 1) for cell in cells)
+    return "\n".join(lines) if complete else "The paper's tables need the weight 0 or 1."
 
 
 def _spread(values: list[float], digits: str) -> str:

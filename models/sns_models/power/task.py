@@ -66,13 +66,29 @@ class PowerFacts(BaseModel):
     simulated: bool
     bounds: dict[str, tuple[int, int]]
     """For each house trained on, where its validation and its test part begin, in Unix seconds."""
+    probes: dict[str, tuple[int, list[float]]]
+    """For each, a time and the aggregate from then, by which it is known under any name."""
     scored: list[str]
     held_out: list[str]
+
+    def recognize(self, name: str, house: Household) -> str | None:
+        """Which training house this is, by its readings or, failing any, by its name."""
+        namesake = None
+        for known, (start, watts) in self.probes.items():
+            found = part_of(house, start, start + len(watts) * self.period).aggregate
+            if len(found) != len(watts) or np.isnan(found).all():
+                namesake = known if known.split("/")[-1] == name.split("/")[-1] else namesake
+            elif np.nanmedian(np.abs(found - watts)) <= 1:
+                return known
+        return namesake
 
 
 def _targets(house: Household, facts: PowerFacts, method: str | None) -> Array:
     """Watts and status, of shape (2, time, appliances); NaN where they are unknown."""
-    power = [house.observed(name) for name in facts.appliances]
+    outage = np.isnan(house.aggregate)
+    power = [
+        np.where(outage, np.float32(np.nan), house.observed(name)) for name in facts.appliances
+    ]
     rules = [fitted.rules[method or fitted.method] for fitted in facts.appliances.values()]
     status = [
         sns_fast.status_of(p, rule, period=facts.period)
@@ -138,9 +154,12 @@ class PowerTask(Task):
             period=data.period,
             simulated=data.simulated,
             bounds=bounds,
+            probes={name: _probe(house) for name, house in zip(houses, trained, strict=True)},
             scored=[name for name in data.choose_houses(settings.scored) if name in houses],
             held_out=held_out,
         )
+        if not facts.scored:
+            raise ConfigError("data.scored names no house that is trained on")
         # Each part is labelled by itself, so that no run of ON reaches from one split into another.
         self._aggregate, self._targets = join_houses(trained, facts)
         self._validation = join_houses(
@@ -158,7 +177,7 @@ class PowerTask(Task):
         if self.examples < 2:
             raise sns_fast.StoreError(
                 f"{store}: training needs two stretches of {INPUT} samples without a gap; import "
-                "more days, or with a shorter period"
+                "more days, or a shorter period, or with --start past any stray early time"
             )
         if not np.isfinite(self._validation[1]).any():
             raise sns_fast.StoreError(f"{store}: has no validation data: that part is all missing")
@@ -198,6 +217,12 @@ class PowerTask(Task):
         return (
             (weight * classification + (1 - weight) * regression) * known
         ).sum() / known.sum().clamp(min=1)
+
+
+def _probe(house: Household) -> tuple[int, list[float]]:
+    """Up to a window from the start of the longest stretch."""
+    begin, end = max(stretches(np.isfinite(house.aggregate)).tolist(), key=np.ptp, default=(0, 0))
+    return house.start + begin * house.period, house.aggregate[begin:end][:INPUT].round().tolist()
 
 
 def _bounds(house: Household, fractions: tuple[float, float, float]) -> tuple[int, int]:

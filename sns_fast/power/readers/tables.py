@@ -27,7 +27,8 @@ SUFFIX = re.compile(r"\.((csv|tsv)(\.(gz|bz2|xz|zip))?|parquet|pq|feather|arrow)
 _REFIT = re.compile(r"(?:clean_)?house_?(\d+)", re.IGNORECASE)
 _TIMES = ("unix", "unix_time", "timestamp", "datetime", "date_time", "time", "date", "epoch", "ts")
 _MAINS = ("aggregate", "mains", "main", "total", "aggregated", "whole_house", "site_meter")
-_UNIT = re.compile(r"(.+?)(?:_power)?(?:_(k?)w(?:atts?)?)?")
+_UNIT = re.compile(r"(.+?)(?:_power)?(?:_(?:k|kilo)?w(?:atts?)?)?")
+_KILOWATTS = re.compile(r"(^|_)k(ilo)?w(atts?)?$")
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"]
 _HEAD_BYTES = 2**16
 _DAMAGE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError)
@@ -60,7 +61,7 @@ def open_table(path: Path, config: PowerConfig) -> Meters:
                 or _is_index(name)
             ):
                 continue
-            if re.search(r"_k?wh$", name):
+            if re.search(r"(^|_)k?wh(_|$)|^energy", name):
                 raise ValueError(f"the column {column!r} is energy, and power is needed")
             if (watts := _watts(table[column])) is None:
                 counts["columns of text"] += 1
@@ -68,7 +69,10 @@ def open_table(path: Path, config: PowerConfig) -> Meters:
                 counts["rows flagged by the publisher"] += int(np.nansum(watts))
             else:
                 meter = Meter(
-                    unit[1], partial(Readings, times, watts * np.float32(1000 if unit[2] else 1))
+                    unit[1],
+                    partial(
+                        Readings, times, watts * np.float32(1000 if _KILOWATTS.search(name) else 1)
+                    ),
                 )
                 (mains if re.sub(r"_?\d$", "", unit[1]) in _MAINS else appliances).append(meter)
     except (OSError, EOFError, ValueError, csv.Error, pl.exceptions.PolarsError, *_DAMAGE) as error:
@@ -78,7 +82,8 @@ def open_table(path: Path, config: PowerConfig) -> Meters:
         raise SourceError(
             f"{path}: {mains[0].label} and {mains[1].label} could each be the aggregate"
         )
-    return Meters(mains, appliances, counts)
+    totals = [meter for meter in mains if meter.label in _MAINS]
+    return Meters(totals[:1] or mains, appliances, counts)
 
 
 def _is_index(name: str) -> bool:
@@ -112,7 +117,8 @@ def _read(path: Path) -> pl.DataFrame:
         table = read(schema=dict.fromkeys(columns, pl.String))
     if separator == ",":
         return table
-    numbers = [column for column in columns if not _is_time(column)]
+    # Beside decimal points, a comma would mark thousands.
+    numbers = [c for c in columns if not _is_time(c) and not table[c].str.contains(r"\d\.\d").any()]
     return table.with_columns(pl.col(numbers).str.replace(r"^(\s*[-+]?\d+),(\d+\s*)$", "${1}.${2}"))
 
 
@@ -130,12 +136,15 @@ def _find_header(head: str) -> tuple[int, str, list[str]]:
                 _is_time(c) or words(c) in _MAINS for c in cells
             ):
                 filled = (n for n in range(index + 1, len(lines)) if lines[n].strip())
-                return next(filled, index + 1), separator, cells
+                if (first := next(filled, None)) is None:
+                    raise ValueError("it has a header, and no rows")
+                return first, separator, cells
     raise ValueError("no header with a time column, such as 'time' or 'timestamp'")
 
 
 def _time_column(table: pl.DataFrame, names: dict[str, str]) -> pl.Series:
-    named = {name: table[column] for column, name in names.items()}
+    utc_last = sorted(names, key=lambda column: words(column).endswith("utc"))
+    named = {names[column]: table[column] for column in utc_last}
     if "date" in named and "time" in named and not isinstance(named["time"].dtype, pl.Datetime):
         return (
             named["date"].cast(pl.String).str.strip_chars()

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from sns_fast.power.config import PowerConfig
+from sns_fast.recordings.labels import words
 from sns_fast.units import Array
 
 _YEAR_FIRST = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d")
@@ -18,6 +19,8 @@ _EARLIEST, _LATEST = 1e8, 1e10
 
 def unix_seconds(column: pl.Series, config: PowerConfig, counts: Counter[str]) -> Array:
     """float64, with NaN for a blank. A ValueError says what cannot be read."""
+    if column.dtype.is_integer() and _compact(column.cast(pl.String)) is not None:
+        column = column.cast(pl.String)
     if column.dtype == pl.String:
         column = _parse(column.str.strip_chars().replace("", None), config.date_order)
     if column.dtype.is_numeric():
@@ -26,7 +29,7 @@ def unix_seconds(column: pl.Series, config: PowerConfig, counts: Counter[str]) -
         column = column.cast(pl.Datetime)
     if not isinstance(column.dtype, pl.Datetime):
         raise ValueError(f"the times are of type {column.dtype}")
-    if column.dtype.time_zone or config.timezone == "UTC":
+    if column.dtype.time_zone or config.timezone == "UTC" or words(column.name).endswith("utc"):
         return _seconds(column)
     early, late = (
         _seconds(column.dt.replace_time_zone(config.timezone, ambiguous=which, non_existent="null"))
@@ -58,10 +61,20 @@ def _from_numbers(numbers: Array) -> Array:
     raise ValueError(f"the time {typical:g} is not a date, or Unix time in s, ms, us or ns")
 
 
+def _compact(text: pl.Series) -> pl.Series | None:
+    """Times such as 201305220000. No Unix time since 1976 and before 2030 begins with 19 or 20."""
+    if not text.str.contains(r"^(19|20)\d{6}(\d\d){0,3}$").all():
+        return None
+    parsed = text.str.pad_end(14, "0").str.to_datetime("%Y%m%d%H%M%S", strict=False)
+    return parsed if parsed.null_count() == text.null_count() else None
+
+
 def _parse(text: pl.Series, order: str | None) -> pl.Series:
     if text.null_count() == len(text):
         raise ValueError("it has no times")
     first = text.drop_nulls()[0]
+    if (compact := _compact(text)) is not None:
+        return compact
     if re.fullmatch(r"\d{9,}([.,]\d*)?", first):
         return _whole(text, text.str.replace(",", ".").cast(pl.Float64, strict=False))
     text = text.str.replace(r"(\d)T(\d)", "${1} ${2}").str.replace(r"\s*(Z|UTC|GMT)$", "+00:00")
