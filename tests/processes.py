@@ -1,5 +1,6 @@
 """Real processes for the tests: the command, and a Dask cluster on loopback."""
 
+import glob
 import os
 import socket
 import subprocess
@@ -34,7 +35,7 @@ def wait_until(condition, seconds=120):
 
 
 def shards_in(store):
-    return list(store.glob("train/current/c/*/0"))
+    return [store / key for key in glob.glob("train/current/c/*/0", root_dir=store)]
 
 
 def free_port():

@@ -59,8 +59,13 @@ def test_sigkill_at_random_moments_loses_nothing(store, options, unbroken, overw
         before = list(os.walk(out))
         with start(*command) as process:
             # The first kills fall among the first writes, and the later ones among the shards.
-            wait_until(lambda seen=before: list(os.walk(out)) != seen or process.poll() is not None)
-            time.sleep(chance.uniform(0, 0.03 * attempt))
+            if attempt < 3:
+                wait_until(
+                    lambda seen=before: list(os.walk(out)) != seen or process.poll() is not None
+                )
+            else:
+                wait_until(lambda least=30 * attempt: len(shards_in(out)) > least)
+            time.sleep(chance.uniform(0, 0.02 * attempt))
             process.kill()
         assert_refused_or_right(out, old, unbroken)
         assert identities(finished) == finished
