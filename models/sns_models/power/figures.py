@@ -33,7 +33,10 @@ def draw_traces(traces: Traces, names: list[str], period: int) -> Figure:
         )
         upper.step(hours, truth, where="post", color="black", linewidth=1, label="true")
         upper.step(hours, found, where="post", color="C1", linewidth=1, label="estimated")
-        upper.set(ylabel="W", ylim=(0, 1.6 * np.nanmax([*truth, *found, 10])))
+        upper.set(
+            ylabel="W",
+            ylim=(0, 1.6 * np.nanmax([*truth, *found, np.nanmedian(traces.aggregate[shown])])),
+        )
         upper.set_title(names[column], loc="left", size=10, pad=2)
         _draw_status(
             lower,
