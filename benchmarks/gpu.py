@@ -12,15 +12,12 @@ BATCH = 8192
 REPEATS = 20
 
 
-def gather_and_sum(cupy, cycles, offset, length, signature, start, window):
+def gather_and_sum(cupy, cycles, source):
     """Gather whole cycles, one slot at a time; the last row of `cycles` is silence."""
-    cycle = cycles.shape[1]
-    total = cupy.zeros((len(signature), window // cycle, cycle), np.float32)
-    for index, begin in zip(signature.T[:, :, None], start.T[:, :, None], strict=True):
-        within = cupy.arange(0, window, cycle) - begin
-        on = (index >= 0) & (within >= 0) & (within < length[index])
-        total += cycles[cupy.where(on, (offset[index] + within) // cycle, len(cycles) - 1)]
-    return total.reshape(len(signature), window)
+    total = cupy.zeros((len(source), source.shape[2], cycles.shape[1]), np.float32)
+    for slot in range(source.shape[1]):
+        total += cycles[source[:, slot]]
+    return total.reshape(len(source), -1)
 
 
 def main():
@@ -29,15 +26,11 @@ def main():
     library, window, recipes = dataset.library, dataset.renderer.window, dataset["train"].recipes()
     cycle = library.settings.cycle
     current = cupy.asarray(np.pad(library.current, (0, cycle)))
-    rest = [
-        cupy.asarray(a) for a in (library.offset, library.length, recipes.signature, recipes.start)
-    ]
+    source, gain = map(cupy.asarray, dataset.renderer.trace(recipes))
     out, copy = (cupy.empty((BATCH, window), np.float32) for _ in range(2))
     steps = {
-        "CUDA kernel": lambda: mix_cuda(current, *rest, out, cycle=cycle),
-        "CuPy gather and sum": lambda: gather_and_sum(
-            cupy, current.reshape(-1, cycle), *rest, window
-        ),
+        "CUDA kernel": lambda: mix_cuda(current, source, gain, out),
+        "CuPy gather and sum": lambda: gather_and_sum(cupy, current.reshape(-1, cycle), source),
         "copy": lambda: cupy.copyto(copy, out),
     }
     steps["CUDA kernel"]()

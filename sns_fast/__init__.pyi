@@ -18,6 +18,7 @@ from .mixtures.generation import normalize as normalize
 from .mixtures.generation import plan as plan
 from .mixtures.recipes import Recipes as Recipes
 from .mixtures.rendering import Renderer as Renderer
+from .mixtures.rendering import Timelines as Timelines
 from .mixtures.rendering_cuda import CudaRenderer as CudaRenderer
 from .mixtures.verification import Verification as Verification
 from .mixtures.verification import verify as verify

@@ -18,6 +18,7 @@ from sns_fast.units import Array, Cycles, Samples, Seconds
 
 SPLITS = ("train", "validation", "test")
 MAX_LOADS = 64
+MAX_SPARE_LOADS = 16
 MAX_WINDOW_SAMPLES = 2**24
 MAX_SHARD_SAMPLES = 2**28
 
@@ -26,11 +27,23 @@ SplitBy: TypeAlias = Literal["device", "recording"]
 Device: TypeAlias = Literal["cpu", "cuda"]
 Seed: TypeAlias = Annotated[int, Field(ge=0, lt=2**63)]
 Duration: TypeAlias = Annotated[float, Field(ge=1e-3, le=1e6)]
+Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
+Gain: TypeAlias = Annotated[float, Field(ge=0.01, le=100)]
 LoadCount: TypeAlias = Annotated[int, Field(ge=1, le=MAX_LOADS)]
 
 _PRESETS: dict[str, dict[str, Any]] = {
     "default": {"mix": {"examples": 10_000}},
-    "paper": {"normalize": {"max_duration": 5.0}, "split": {"by": "recording"}},
+    "paper": {
+        "normalize": {"max_duration": 5.0},
+        "split": {"by": "recording"},
+        "mix": {
+            "sustain": False,
+            "gain": (1.0, 1.0),
+            "empty": 0.0,
+            "further_devices": 0,
+            "background": 0,
+        },
+    },
 }
 
 
@@ -106,6 +119,13 @@ class Mixing(Section):
     loads: dict[LoadCount, NonNegativeFloat] | None = None
     labels: Annotated[list[str], Field(min_length=1)] | None = None
     label_weights: dict[str, Annotated[float, Field(ge=1e-9, le=1e9)]] = {}
+    sustain: bool = True
+    steady: Share = 0.25
+    switching: Share = 0.5
+    gain: tuple[Gain, Gain] = (0.9, 1.1)
+    empty: Annotated[float, Field(ge=0, lt=1)] = 0.02
+    further_devices: Annotated[int, Field(ge=0, le=MAX_SPARE_LOADS)] = 2
+    background: Annotated[int, Field(ge=0, le=MAX_SPARE_LOADS)] = 2
 
     @field_validator("loads", mode="before")
     @classmethod
@@ -116,6 +136,8 @@ class Mixing(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.gain[0] > self.gain[1]:
+            raise ValueError("gain is the least and then the greatest, such as [0.9, 1.1]")
         if self.loads is not None:
             weights = set(self.loads.values()) - {0}
             if not weights:

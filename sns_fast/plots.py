@@ -60,7 +60,8 @@ def _draw_mixture(dataset: Dataset, split: str, index: int) -> tuple[Figure, str
     if not -len(dataset[split]) <= index < len(dataset[split]):
         raise ConfigError(f"no example {index}: the {split} split has {len(dataset[split]):,}")
     example, loads = dataset[split][index], dataset[split].loads(index)
-    settings = dataset.config.normalize
+    settings, library = dataset.config.normalize, dataset.library
+    names = [library.labels[library.label[n]] for n in example.signature if n >= 0]
     time = np.arange(len(example.current)) / settings.rate
     heights = [2.0, 2.0, *[0.7] * len(loads)]
     figure = Figure((11, 1 + sum(heights)), layout="constrained")
@@ -82,10 +83,13 @@ def _draw_mixture(dataset: Dataset, split: str, index: int) -> tuple[Figure, str
     for number, (axes, (name, current)) in enumerate(zip(rows, loads.items(), strict=True)):
         axes.plot(time, current, color=f"C{number}", linewidth=0.3)
         axes.set(ylabel="A")
-        watts = example.power[dataset.labels.index(name)]
-        axes.set_title(f"{name}: {watts:,.0f} W over the window", loc="left", size=9, pad=2)
-    rows[-1].set(xlabel="time (s)")
-    return figure, f"Example {index} of {split}: {len(loads)} load(s)"
+        devices = names.count(name)
+        title = name + f" ({devices} devices)" * (devices > 1)
+        title += " (background)" * (name in library.background)
+        watts = np.mean(current * dataset.voltage)
+        axes.set_title(f"{title}: {watts:,.0f} W over the window", loc="left", size=9, pad=2)
+    (rows or [spectrum])[-1].set(xlabel="time (s)")
+    return figure, f"Example {index} of {split}: {len(names)} load(s)"
 
 
 def _spectrogram(current: Array, cycle: int) -> Array:

@@ -52,6 +52,8 @@ class Summary(BaseModel):
     dry_run: bool = False
     simulated: bool
     labels: list[str]
+    background: list[str]
+    """The labels whose loads join mixtures unlabelled."""
     lost_labels: list[str]
     """Those of which every recording was dropped."""
     splits: dict[str, SplitSummary]
@@ -93,7 +95,7 @@ def summarize(
             examples=split.examples,
             loads=split.loads,
             signatures=sum(label.signatures[name] for label in by_label.values()),
-            labels=sum(label.signatures[name] > 0 for label in by_label.values()),
+            labels=sum(by_label[label].signatures[name] > 0 for label in header.labels),
         )
         for name, split in header.splits.items()
     }
@@ -104,6 +106,7 @@ def summarize(
         kind=header.kind,
         simulated=header.simulated,
         labels=header.labels,
+        background=header.background,
         lost_labels=[
             name
             for name, label in by_label.items()
@@ -163,6 +166,8 @@ def _notes(summary: Summary) -> Iterable[str]:
         yield f"{count:,} recording(s) {_MARK_NOTES[mark]}."
     if not summary.splits:
         return
+    if summary.background:
+        yield f"In the background, unlabelled: {', '.join(summary.background)}."
     unit = summary.config["split"]["by"]
     partial = defaultdict(list)
     for name in summary.labels:

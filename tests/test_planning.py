@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import sns_fast
-from tests.signals import load, recordings
+from tests.signals import PLAIN, load, recordings
 
 # (combinations, examples) for w from 2 to 10, written out from the paper's corrected tables.
 LIMITS = {
@@ -41,8 +41,8 @@ def many():
     return sns_fast.normalize(recordings({f"l{n:02}": 3 + n for n in range(18)}))
 
 
-def test_the_default_preset(library):
-    dataset = sns_fast.plan(library)
+def test_labels_and_signatures_are_drawn_evenly(library):
+    dataset = sns_fast.plan(library, config={"mix": PLAIN})
     assert list(map(len, dataset.values())) == [10_000, 1000, 1000]
     assert np.abs(np.bincount(loads_of(dataset["train"]))[1:] - 1000).max() < 110
     signature = dataset["train"].recipes().signature
@@ -131,7 +131,7 @@ def test_every_start_that_leaves_a_load_on_long_enough_occurs(seconds, window, l
     config = {
         "normalize": {"min_duration": 0.1},
         "split": {"fractions": [1, 0, 0]},
-        "mix": {"window": window},
+        "mix": PLAIN | {"window": window},
     }
     dataset = sns_fast.plan(source, config=config, examples=20_000)
     cycles = dataset.library.length[0] // 80
@@ -145,13 +145,14 @@ def test_a_load_that_pauses_is_never_labelled_for_its_pause():
     voltage, current = load(seconds=10)
     current[5000:85_000] = np.random.default_rng(0).normal(0, 0.07, 80_000)
     source = sns_fast.Recording(voltage, current, 10_000, "microwave", "one")
-    train = sns_fast.plan(source, config={"split": {"fractions": [1, 0, 0]}}, examples=500)["train"]
+    config = {"split": {"fractions": [1, 0, 0]}, "mix": {"empty": 0}}
+    train = sns_fast.plan(source, config=config, examples=500)["train"]
     running = train[:].current.reshape(500, -1, 80).std(axis=2) > 0.15
     assert running.sum(axis=1).min() >= 50
 
 
 def test_a_config_sets_w_label_probabilities_labels_and_window(library):
-    mix = {
+    mix = PLAIN | {
         "loads": {"1": 3, "2": 1},
         "labels": ["Kettle", "fan", "CFL"],
         "label_weights": {"Water kettle": 8},
@@ -175,7 +176,7 @@ def test_the_papers_small_experiment_trains_on_every_w_asked_for(many):
 @pytest.mark.parametrize(("preset", "loads"), [("default", {1, 2, 3, 4}), ("paper", {3, 4})])
 def test_a_w_above_the_labels_is_left_out_of_a_preset(preset, loads):
     dataset = sns_fast.plan(recordings(dict.fromkeys("abcd", 3)), preset=preset)
-    assert set(loads_of(dataset["train"])) == loads
+    assert set(dataset["train"][:].labels.sum(axis=1)) - {0} == loads
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,28 +10,63 @@ import sns_fast
 from sns_fast.kernels.encode import encode_rows, frame_bound
 from tests.signals import small_library, watts
 
-slots = st.tuples(st.integers(-1, 63), st.integers(-450, 300))
+slots = st.tuples(
+    st.integers(-1, 63),
+    st.integers(-450, 300),
+    st.integers(-10, 400),
+    st.just(1.0) | st.floats(0.25, 2, width=32),
+    st.just(-1) | st.integers(0, 2**31 - 1),
+)
 recipes = st.lists(slots, min_size=1, max_size=12)
 
 
 def as_recipes(slots):
-    signature, start = np.array(slots).T
-    return sns_fast.Recipes(signature[None], 80 * start[None])
+    signature, start, stop, gain, walk = (np.array([column]) for column in zip(*slots, strict=True))
+    return sns_fast.Recipes(signature, 80 * start, 80 * stop, gain, walk)
 
 
-def placed(library, signature, start, window):
-    """One load, sample by sample from the definition of a recipe."""
-    source = np.arange(window) - start
-    inside = (signature >= 0) & (source >= 0) & (source < library.length[signature])
-    return np.where(inside, library[signature].take(source, mode="clip"), np.float32(0))
+def split_mix(state, index):
+    value = (state + (index + 1) * 0x9E3779B97F4A7C15) % 2**64
+    value = (value ^ value >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+    value = (value ^ value >> 27) * 0x94D049BB133111EB % 2**64
+    return value ^ value >> 31
 
 
-@given(slots=recipes, cycles=st.integers(1, 260), data=st.data())
+def course(library, signature, walk):
+    """A load's cycles one after another, from the definition in docs/store.md."""
+    cycle = library.settings.cycle
+    begin, end = (int(a[signature]) // cycle for a in (library.steady.begin, library.steady.end))
+    if walk < 0 or not end:
+        yield from range(library.length[signature] // cycle)
+        return
+    yield from range(end)
+    rewind, at = library.steady.rewind[library.offset[signature] // cycle :].tolist(), end - 1
+    for turn in itertools.count():
+        u, v = ((split_mix(split_mix(walk, turn), n) >> 11) / 2**53 for n in (0, 1))
+        target = begin + int(u * (at - begin))
+        while at > target and rewind[at]:
+            yield (at := at - rewind[at])
+        for _ in range(1 + int(v * (end - 1 - at))):
+            yield (at := at + 1)
+
+
+def placed(library, signature, start, stop, gain, walk, cycles):
+    """One load, cycle by cycle from the definition of a recipe. Times are in cycles."""
+    out = np.zeros((cycles, library.settings.cycle), np.float32)
+    recorded = library[signature].reshape(-1, out.shape[1]) * np.float32(gain)
+    times = range(start, min(stop, cycles) if signature >= 0 else start)
+    for now, cycle in zip(times, course(library, signature, int(walk)), strict=False):
+        if now >= 0:
+            out[now] += np.rint(recorded[cycle] * 8192) / 8192
+    return out.ravel()
+
+
+@given(slots=recipes, cycles=st.integers(1, 400), data=st.data())
 def test_a_mixture_is_the_sum_of_its_loads_bit_for_bit_in_any_order(slots, cycles, data):
-    library, window = small_library(), 80 * cycles
-    renderer = sns_fast.Renderer(library, window)
+    library = small_library()
+    renderer = sns_fast.Renderer(library, 80 * cycles)
     mixture = renderer.current(as_recipes(slots))[0]
-    loads = [placed(library, signature, 80 * start, window) for signature, start in slots]
+    loads = [placed(library, *slot, cycles) for slot in slots]
     assert np.array_equal(renderer.loads(as_recipes(slots))[0], loads)
     assert sum(data.draw(st.permutations(loads))).tobytes() == mixture.tobytes()
     assert np.array_equal(np.sum(loads, axis=0, dtype=np.float64), mixture)
@@ -39,34 +76,52 @@ def test_a_mixture_is_the_sum_of_its_loads_bit_for_bit_in_any_order(slots, cycle
     )
 
 
-@given(slots=recipes, cycles=st.integers(1, 260))
+@given(slots=recipes, cycles=st.integers(1, 400))
 def test_active_power_adds_up(slots, cycles):
-    library, window = small_library(), 80 * cycles
-    renderer = sns_fast.Renderer(library, window)
+    library = small_library()
+    renderer = sns_fast.Renderer(library, 80 * cycles)
     (present,), (power,) = renderer.targets(as_recipes(slots))
+    timelines = renderer.timelines(as_recipes(slots))
+    # Rounding a sample to the grid moves a cycle's power by at most this.
+    rounding = 311 * 2 / np.pi * 2**-14 * sum(slot[3] != 1 for slot in slots)
     expected = np.zeros(16)
-    for signature, start in slots:
-        expected[library.label[signature]] += watts(placed(library, signature, 80 * start, window))
-    assert power == pytest.approx(expected, rel=1e-6, abs=1e-4)
+    for number, slot in enumerate(slots):
+        load = placed(library, *slot, cycles).reshape(-1, 80)
+        expected[library.label[slot[0]]] += watts(load)
+        by_cycle = list(map(watts, load))
+        assert timelines.power[0, number] == pytest.approx(by_cycle, rel=1e-6, abs=1e-4 + rounding)
+        if len(on := np.flatnonzero(load.any(axis=1))):
+            times = timelines.on[0, number], timelines.off[0, number]
+            assert times == pytest.approx((on[0] / 50, (on[-1] + 1) / 50))
+    assert power == pytest.approx(expected, rel=1e-6, abs=1e-4 + rounding)
     assert power.sum() == pytest.approx(
-        watts(renderer.current(as_recipes(slots))), rel=1e-6, abs=1e-3
+        watts(renderer.current(as_recipes(slots))), rel=1e-6, abs=1e-3 + rounding
     )
-    assert set(np.flatnonzero(present)) == {library.label[s] for s, _ in slots if s >= 0}
+    assert set(np.flatnonzero(present)) == {library.label[s] for s, *_ in slots if s >= 0}
 
 
-def test_cycles_shorter_than_a_vector():
-    config = {"normalize": {"rate": 1050}, "simulator": {"devices": 3, "recordings": 1}}
+@pytest.mark.parametrize("cycle", [8, 21, 100])
+def test_cycles_that_are_no_whole_vectors(cycle):
+    config = {"normalize": {"rate": 50 * cycle}, "simulator": {"devices": 3, "recordings": 1}}
     dataset = sns_fast.plan(config=config, examples=30)
-    for example in dataset["train"]:
-        loads = map(placed, [dataset.library] * 10, example.signature, example.start, [5250] * 10)
-        assert np.array_equal(example.current, sum(loads))
+    for e in dataset["train"]:
+        slots = zip(e.signature, e.start // cycle, e.stop // cycle, e.gain, e.walk, strict=True)
+        assert np.array_equal(e.current, sum(placed(dataset.library, *s, 250) for s in slots))
 
 
-@pytest.mark.parametrize(("signature", "start"), [(64, 0), (-2, 0), (0, 1), (0, 80 * 2**32)])
-def test_a_bad_recipe_never_reaches_the_kernel(library, signature, start):
+def test_a_signature_and_a_start_alone_give_the_load_as_recorded(library):
+    current = sns_fast.Renderer(library, 80_000).current(sns_fast.Recipes([[3]], [[160]]))[0]
+    assert np.array_equal(current, np.pad(library[3], (160, 80_000 - 160 - library.length[3])))
+
+
+@pytest.mark.parametrize(
+    ("signature", "start", "gain"),
+    [(64, 0, 1), (-2, 0, 1), (0, 1, 1), (0, 80 * 2**32, 1), (0, 0, np.nan)],
+)
+def test_a_bad_recipe_never_reaches_the_kernel(library, signature, start, gain):
     with pytest.raises(ValueError, match="must be"):
         sns_fast.Renderer(library, 800).current(
-            sns_fast.Recipes(np.array([[signature]]), np.array([[start]]))
+            sns_fast.Recipes([[signature]], [[start]], gain=[[gain]])
         )
 
 

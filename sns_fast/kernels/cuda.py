@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sns_fast.errors import ConfigError
-from sns_fast.units import Array
+from sns_fast.units import GRID, Array
 
 DeviceArray: TypeAlias = Any
 """A `cupy.ndarray`."""
@@ -42,30 +42,20 @@ def require_gpu() -> Any:
 
 
 def mix_cuda(
-    current: DeviceArray,
-    offset: DeviceArray,
-    length: DeviceArray,
-    signature: DeviceArray,
-    start: DeviceArray,
-    out: DeviceArray,
-    *,
-    cycle: int = 1,
+    current: DeviceArray, source: DeviceArray, gain: DeviceArray, out: DeviceArray
 ) -> None:
-    """As `mix_cpu`, on the current stream. Every position is a multiple of `cycle`."""
+    """As `mix_cpu`, on the current stream."""
     _check("current", current, np.float32, None)
-    _check("offset", offset, np.int64, None)
-    _check("length", length, np.int64, len(offset))
-    _check("signature", signature, np.int32, None, None)
-    _check("start", start, np.int32, *signature.shape)
-    _check("out", out, np.float32, len(signature), None)
-    window = out.shape[1]
-    packed = cycle % 4 == window % 4 == current.data.ptr % 16 == out.data.ptr % 16 == 0
-    width = 4 if packed else 1
-    tiles = -(-window // (width * _PACKS_TO_A_THREAD * _THREADS))
-    sizes = map(np.int32, (signature.shape[1], window, tiles))
-    _launch(
-        f"mix_by_{width}", len(out) * tiles, current, offset, length, signature, start, *sizes, out
-    )
+    _check("source", source, np.int32, None, None, None)
+    _check("gain", gain, np.float32, *source.shape[:2])
+    _check("out", out, np.float32, len(source), None)
+    cycle, rest = divmod(out.shape[1], source.shape[2])
+    if rest:
+        raise ValueError(f"out must have rows of {source.shape[2]} whole cycles")
+    width = 4 if cycle % 4 == current.data.ptr % 16 == out.data.ptr % 16 == 0 else 1
+    tiles = -(-out.shape[1] // (width * _PACKS_TO_A_THREAD * _THREADS))
+    numbers = (*map(np.int32, (*source.shape[1:], cycle, tiles)), np.float32(GRID))
+    _launch(f"mix_by_{width}", len(out) * tiles, current, source, gain, *numbers, out)
 
 
 def resample_cuda(

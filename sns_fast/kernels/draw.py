@@ -6,7 +6,7 @@ from sns_fast.kernels.jit import kernel
 from sns_fast.units import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_RANDOM_STARTS = 16
+_FURTHER_CHANCE = 0.25
 
 
 @kernel
@@ -19,7 +19,8 @@ def _split_mix(state: np.uint64, index: int) -> np.uint64:
 
 
 @kernel
-def _uniform(key: np.uint64, row: int, draw: int) -> float:
+def uniform(key: np.uint64, row: int, draw: int) -> float:
+    """A number in [0, 1)."""
     return float(_split_mix(_split_mix(key, row), draw) >> np.uint64(11)) * 2.0**-53
 
 
@@ -28,7 +29,7 @@ def fill_uniform(key: np.uint64, rows: Array, out: Array) -> None:
     """Fill `out[row, draw]` with numbers in [0, 1)."""
     for row in range(len(rows)):
         for draw in range(out.shape[1]):
-            out[row, draw] = _uniform(key, rows[row], draw)
+            out[row, draw] = uniform(key, rows[row], draw)
 
 
 @kernel
@@ -44,7 +45,7 @@ def choose_labels(key: np.uint64, rows: Array, loads: Array, weights: Array, out
                 total = 0.0
                 for weight in left:
                     total += weight
-                target = _uniform(key, rows[row], slot) * total
+                target = uniform(key, rows[row], slot) * total
                 for label in range(len(left)):
                     if left[label] > 0:
                         chosen = label
@@ -66,7 +67,7 @@ def choose_distinct(key: np.uint64, sizes: Array, counts: Array, out: Array) -> 
         chosen = out[first : first + counts[group]]
         for draw in range(len(chosen)):
             top = sizes[group] - len(chosen) + draw
-            value = int(_uniform(key, group, draw) * (top + 1))
+            value = int(uniform(key, group, draw) * (top + 1))
             taken = False
             for earlier in range(draw):
                 taken |= chosen[earlier] == value
@@ -75,45 +76,24 @@ def choose_distinct(key: np.uint64, sizes: Array, counts: Array, out: Array) -> 
 
 
 @kernel
-def choose_starts(
-    key: np.uint64,
-    rows: Array,
-    signature: Array,
-    first_cycle: Array,
-    on_before: Array,
-    window: int,
-    min_on: int,
-    out: Array,
+def add_devices(
+    key: np.uint64, rows: Array, members: Array, peers: Array, device: Array, slots: int, out: Array
 ) -> None:
-    """Draw each load's start, in cycles, so that it is on for `min_on` cycles of the window.
+    """Fill some of the slots after the first `slots` with other devices of the labels in those.
 
-    Signature s spans the library's cycles `first_cycle[s:s + 2]`, and `on_before[c]` counts the
-    cycles before c in which a load is on. A load that is never on for so long gets the most it can.
+    `members[peers[s, 0]:peers[s, 1]]` are the signatures with the label of s. A device that is on
+    already is not added, so a label with a single device stays single.
     """
     for row in range(len(rows)):
-        for slot in range(signature.shape[1]):
-            out[row, slot] = 0
-            if signature[row, slot] < 0:
+        present = 0
+        while present < slots and out[row, present] >= 0:
+            present += 1
+        for slot in range(slots, out.shape[1] if present else 0):
+            if uniform(key, rows[row], 3 * slot) >= _FURTHER_CHANCE:
                 continue
-            first, end = first_cycle[signature[row, slot]], first_cycle[signature[row, slot] + 1]
-            overlap = min(min_on, end - first, window)
-            wanted = min(overlap, on_before[end] - on_before[first])
-            earliest = overlap - (end - first)
-            choices = window - overlap - earliest + 1
-            best, choice = -1, 0
-            # Only a signature with pauses needs a second try, and only a sparse one the scan.
-            for attempt in range(_RANDOM_STARTS + choices):
-                if attempt < _RANDOM_STARTS:
-                    choice = int(
-                        _uniform(key, rows[row], slot * _RANDOM_STARTS + attempt) * choices
-                    )
-                else:
-                    choice = (choice + 1) % choices
-                start = earliest + choice
-                seen = (
-                    on_before[min(first - start + window, end)] - on_before[first - min(start, 0)]
-                )
-                if seen > best:
-                    best, out[row, slot] = seen, start
-                if seen >= wanted:
-                    break
+            first, end = peers[out[row, int(uniform(key, rows[row], 3 * slot + 1) * present)]]
+            chosen = members[first + int(uniform(key, rows[row], 3 * slot + 2) * (end - first))]
+            taken = False
+            for other in out[row, :slot]:
+                taken |= other >= 0 and device[other] == device[chosen]
+            out[row, slot] = -1 if taken else chosen

@@ -176,6 +176,7 @@ def encode_rows(rows: Array, period: int, gap: int, out: Array, sizes: Array) ->
     """
     samples = rows.shape[1]
     planes = np.empty(4 * samples + 2 * LANES, np.uint8)
+    planes[samples // 8 * 32 :] = 0  # comparisons run past the end, and must not see stray bytes
     marks = np.empty((2, samples // 8 // LANES + 2), np.uint64)
     edges = np.empty(samples // 32 + 8, np.int64)
     at = 0

@@ -3,54 +3,58 @@
 
 #define PACKS_TO_A_THREAD 4
 
-__device__ inline void add(float& sum, const float value) { sum += value; }
-
-__device__ inline void add(float4& sum, const float4 value) {
-    sum.x += value.x;
-    sum.y += value.y;
-    sum.z += value.z;
-    sum.w += value.w;
+// Sums are in steps of the grid, so that each term is rounded to a whole number.
+__device__ inline void add(float& sum, const float value, const float gain) {
+    sum += rintf(value * gain);
 }
 
-// A block sums one tile of one example in registers. Every position must be a whole number of packs.
+__device__ inline void add(float4& sum, const float4 value, const float gain) {
+    add(sum.x, value.x, gain);
+    add(sum.y, value.y, gain);
+    add(sum.z, value.z, gain);
+    add(sum.w, value.w, gain);
+}
+
+__device__ inline float scaled(const float sum, const float grid) { return sum * grid; }
+
+__device__ inline float4 scaled(const float4 sum, const float grid) {
+    return {sum.x * grid, sum.y * grid, sum.z * grid, sum.w * grid};
+}
+
+// A block sums one tile of one example in registers. A cycle must be a whole number of packs.
 template <typename Pack>
 __device__ void mix(
-    const float* current, const long long* __restrict__ offset, const long long* __restrict__ length,
-    const int* __restrict__ signature, const int* __restrict__ start, int slots, int window,
-    int tiles, float* out
+    const float* current, const int* __restrict__ source, const float* __restrict__ gain,
+    int slots, int cycles, int cycle, int tiles, float grid, float* out
 ) {
-    const int width = sizeof(Pack) / sizeof(float);
+    const int to_a_cycle = cycle / (sizeof(Pack) / sizeof(float)), packs = cycles * to_a_cycle;
     const long long example = blockIdx.x / tiles;
-    const int packs = window / width;
     const int first = blockIdx.x % tiles * PACKS_TO_A_THREAD * blockDim.x + threadIdx.x;
-    const Pack* __restrict__ source = reinterpret_cast<const Pack*>(current);
+    const Pack* __restrict__ library = reinterpret_cast<const Pack*>(current);
     Pack sums[PACKS_TO_A_THREAD] = {};
-    for (int slot = 0; slot < slots; ++slot) {
-        const int index = signature[example * slots + slot];
-        if (index < 0) continue;
-        const long long begin = start[example * slots + slot] / width;
-        const long long end = begin + length[index] / width;
-        const long long base = offset[index] / width - begin;
+    for (long long load = example * slots; load < (example + 1) * slots; ++load) {
+        const float steps = gain[load] / grid;
 #pragma unroll
         for (int n = 0; n < PACKS_TO_A_THREAD; ++n) {
             const int at = first + n * blockDim.x;
-            if (at >= begin && at < end && at < packs) add(sums[n], source[base + at]);
+            const long long played = at < packs ? source[load * cycles + at / to_a_cycle] : -1;
+            if (played >= 0) add(sums[n], library[played * to_a_cycle + at % to_a_cycle], steps);
         }
     }
     Pack* __restrict__ row = reinterpret_cast<Pack*>(out) + example * packs;
 #pragma unroll
     for (int n = 0; n < PACKS_TO_A_THREAD; ++n) {
         const int at = first + n * blockDim.x;
-        if (at < packs) row[at] = sums[n];
+        if (at < packs) row[at] = scaled(sums[n], grid);
     }
 }
 
-#define MIX_KERNEL(name, Pack)                                                                  \
-    extern "C" __global__ void name(                                                            \
-        const float* current, const long long* offset, const long long* length,                 \
-        const int* signature, const int* start, int slots, int window, int tiles, float* out    \
-    ) {                                                                                         \
-        mix<Pack>(current, offset, length, signature, start, slots, window, tiles, out);        \
+#define MIX_KERNEL(name, Pack)                                                         \
+    extern "C" __global__ void name(                                                   \
+        const float* current, const int* source, const float* gain,                    \
+        int slots, int cycles, int cycle, int tiles, float grid, float* out            \
+    ) {                                                                                \
+        mix<Pack>(current, source, gain, slots, cycles, cycle, tiles, grid, out);      \
     }
 
 MIX_KERNEL(mix_by_1, float)

@@ -1,44 +1,50 @@
-"""Sum signatures into mixtures."""
+"""Sum the library's cycles into mixtures."""
 
 import numpy as np
 
 from sns_fast.kernels.jit import kernel
-from sns_fast.kernels.simd import LANES, sum_slices
-from sns_fast.units import Array
+from sns_fast.kernels.simd import NARROW, WIDE, sum_narrow, sum_wide
+from sns_fast.kernels.trace import played_span
+from sns_fast.units import GRID, Array
 
 
 @kernel
-def mix_cpu(
-    current: Array, offset: Array, length: Array, signature: Array, start: Array, out: Array
-) -> None:
-    """Fill `out[example, time]` from the recipes `signature` and `start`, both [example, slot].
+def mix_cpu(current: Array, source: Array, gain: Array, out: Array) -> None:
+    """Fill `out[example, time]` with the cycles `source[example, slot, cycle]` of `current`.
 
+    Each load is scaled by `gain[example, slot]` and rounded to the grid, so the sum is exact.
     Between two switching times the same loads are on, so each output sample is summed in a
     register and written once.
     """
-    slots, window = signature.shape[1], out.shape[1]
-    bases = np.empty(slots, np.int64)
+    slots, cycles = source.shape[1:]
+    cycle = out.shape[1] // cycles
+    on, off, rows = np.empty(slots, np.int64), np.empty(slots, np.int64), np.empty(slots, np.int64)
+    gains = np.empty(slots, np.float32)
     for example in range(len(out)):
-        row = out[example]
-        now = 0
-        while now < window:
-            until, running = window, 0
+        for slot in range(slots):
+            on[slot], off[slot] = played_span(source[example, slot])
+        since = 0
+        while since < cycles:
+            until, count = cycles, 0
             for slot in range(slots):
-                index, begin = signature[example, slot], start[example, slot]
-                if index < 0 or begin + length[index] <= now:
-                    continue
-                if begin > now:
-                    until = min(until, begin)
+                if since < on[slot]:
+                    until = min(until, on[slot])
+                elif since < off[slot]:
+                    until = min(until, off[slot])
+                    rows[count] = (example * slots + slot) * cycles
+                    gains[count] = gain[example, slot] * np.float32(1 / GRID)
+                    count += 1
+            for now in range(since, until):
+                to = (example * cycles + now) * cycle
+                if cycle >= WIDE:
+                    for step in range(0, cycle, WIDE):
+                        at = min(step, cycle - WIDE)
+                        sum_wide(
+                            current, source, rows, gains, count, (now, cycle, at, to + at), out
+                        )
                 else:
-                    until = min(until, begin + length[index])
-                    bases[running] = offset[index] - begin
-                    running += 1
-            if until - now >= LANES:
-                for at in range(now, until, LANES):
-                    sum_slices(current, bases, running, row, min(at, until - LANES))
-            else:
-                for at in range(now, until):
-                    row[at] = 0
-                    for load in range(running):
-                        row[at] += current[bases[load] + at]
-            now = until
+                    for step in range(0, cycle, NARROW):
+                        at = min(step, cycle - NARROW)
+                        where = (now, cycle, at, to + at)
+                        sum_narrow(current, source, rows, gains, count, where, out)
+            since = until

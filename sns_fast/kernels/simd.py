@@ -10,10 +10,13 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
+from sns_fast.units import GRID
+
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 LANES = 64
 FLOAT_LANES = 16
+WIDE, NARROW = 80, 8  # the usual cycle, and the shortest
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _WORD = ir.IntType(64)
 
@@ -23,21 +26,52 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, o
     return builder.bitcast(builder.gep(data, [position]), of.as_pointer())
 
 
-@intrinsic
-def sum_slices(_: Any, source: Any, bases: Any, count: Any, out: Any, at: Any) -> Any:
-    """Set 64 floats at `out[at]` to the sum of those at `source[base + at]`, for `count` bases."""
+def _summing(lanes: int, vectors: int) -> Callable[..., Any]:
+    @intrinsic
+    def sum_slices(
+        _: Any, cycles: Any, source: Any, rows: Any, gains: Any, count: Any, where: Any, out: Any
+    ) -> Any:
+        """Sum `count` loads into `out[to:]`, where `where` is (now, cycle, at, to).
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        floats = ir.VectorType(ir.FloatType(), LANES)
-        total = cgutils.alloca_once_value(builder, floats(None))
-        with cgutils.for_range(builder, args[2]) as loop:
-            base = builder.load(_address(context, builder, bases, args[1], loop.index, _WORD))
-            part = _address(context, builder, source, args[0], builder.add(base, args[4]), floats)
-            builder.store(builder.fadd(builder.load(total), builder.load(part, align=4)), total)
-        target = _address(context, builder, out, args[3], args[4], floats)
-        builder.store(builder.load(total), target, align=4)
+        Each term is `cycles[source[row + now] * cycle + at:]` times its gain, in whole steps of
+        the grid.
+        """
 
-    return types.void(source, bases, types.int64, out, types.int64), emit
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+            floats = ir.VectorType(ir.FloatType(), lanes)
+            first_lane = ir.VectorType(ir.IntType(32), lanes)(None)
+            rint = cgutils.get_or_insert_function(
+                builder.module, ir.FunctionType(floats, [floats]), f"llvm.rint.v{lanes}f32"
+            )
+
+            def load(kind: Any, array: Any, position: Any, of: Any) -> Any:
+                return builder.load(_address(context, builder, kind, array, position, of), align=4)
+
+            now, cycle, at, to = cgutils.unpack_tuple(builder, args[5])
+            # LLVM would split one vector of 80 floats into single ones.
+            places = [_WORD(lanes * n) for n in range(vectors)]
+            totals = [cgutils.alloca_once_value(builder, floats(None)) for _ in places]
+            with cgutils.for_range(builder, args[4]) as loop:
+                row = load(rows, args[2], loop.index, _WORD)
+                played = load(source, args[1], builder.add(row, now), ir.IntType(32))
+                base = builder.add(builder.mul(builder.sext(played, _WORD), cycle), at)
+                gain = load(gains, args[3], loop.index, ir.FloatType())
+                gain = builder.insert_element(floats(None), gain, _WORD(0))
+                gain = builder.shuffle_vector(gain, gain, first_lane)
+                for place, total in zip(places, totals, strict=True):
+                    part = load(cycles, args[0], builder.add(base, place), floats)
+                    steps = builder.call(rint, [builder.fmul(part, gain)])
+                    builder.store(builder.fadd(builder.load(total), steps), total)
+            for place, total in zip(places, totals, strict=True):
+                target = _address(context, builder, out, args[6], builder.add(to, place), floats)
+                builder.store(builder.fmul(builder.load(total), floats([GRID] * lanes)), target, 4)
+
+        return types.void(cycles, source, rows, gains, types.int64, where, out), emit
+
+    return sum_slices
+
+
+sum_wide, sum_narrow = _summing(FLOAT_LANES, WIDE // FLOAT_LANES), _summing(NARROW, 1)
 
 
 @intrinsic

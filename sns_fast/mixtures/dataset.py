@@ -11,8 +11,9 @@ from sns_fast.config import Config
 from sns_fast.errors import StoreError
 from sns_fast.mixtures.planning import Plan, plan_fresh, plan_splits
 from sns_fast.mixtures.recipes import Recipes
-from sns_fast.mixtures.rendering import Renderer
+from sns_fast.mixtures.rendering import Renderer, Timelines
 from sns_fast.signatures.library import Library
+from sns_fast.store.layout import RECIPE
 from sns_fast.store.reader import StoreReader
 from sns_fast.units import Array, PathName
 
@@ -35,6 +36,10 @@ class Examples:
     """Each load's index into the library or -1, int32, (examples, slots)."""
     start: Array
     """The window sample on which each load's signature begins, int32, (examples, slots)."""
+    stop: Array
+    gain: Array
+    walk: Array
+    """The rest of the `Recipes`."""
 
 
 class Split:
@@ -43,7 +48,7 @@ class Split:
     def __init__(self, name: str, plan: Plan, loads: list[int], renderer: Renderer) -> None:
         self.name = name
         self.load_counts = loads
-        """The values that w, the number of loads in an example, takes."""
+        """The values that w, the number of labels in an example, takes, beside 0."""
         self._plan, self._renderer = plan, renderer
 
     def __len__(self) -> int:
@@ -56,7 +61,7 @@ class Split:
         rows = self._rows(index)
         recipes = self._plan.recipes(rows.ravel())
         current = self._current(rows.ravel(), recipes)
-        arrays = (current, *self._renderer.targets(recipes), recipes.signature, recipes.start)
+        arrays = (current, *self._renderer.targets(recipes), *recipes.columns)
         return Examples(*(array.reshape(*rows.shape, array.shape[1]) for array in arrays))
 
     def __iter__(self) -> Iterator[Examples]:
@@ -66,15 +71,20 @@ class Split:
         """The recipes alone, which cost no waveform."""
         return self._plan.recipes(self._rows(index).ravel())
 
+    def timelines(self, index: Rows) -> Timelines:
+        """Each load's on and off times, and its power in each cycle."""
+        return self._renderer.timelines(self.recipes(index))
+
     def loads(self, index: int) -> dict[str, Array]:
-        """Each appliance's current in one example, by label. They sum to the example exactly."""
+        """Each label's current in one example, background too. They sum to the example exactly."""
         recipe, library = self.recipes([index]), self._renderer.library
+        found: dict[str, Array] = {}
         currents = self._renderer.loads(recipe)[0]
-        return {
-            library.labels[library.label[signature]]: current
-            for signature, current in zip(recipe.signature[0], currents, strict=True)
-            if signature >= 0
-        }
+        for signature, current in zip(recipe.signature[0], currents, strict=True):
+            if signature >= 0:
+                label = library.labels[library.label[signature]]
+                found[label] = found.get(label, 0) + current
+        return found
 
     def _current(self, rows: Array, recipes: Recipes) -> Array:
         return self._renderer.current(recipes)
@@ -125,7 +135,7 @@ class Dataset(Mapping[str, Split]):
     @property
     def labels(self) -> list[str]:
         """The names of the columns of `labels` and `power`."""
-        return self.library.labels
+        return self.library.targets
 
     @property
     def voltage(self) -> Array:
@@ -149,20 +159,20 @@ class Dataset(Mapping[str, Split]):
 
 class _StoredPlan:
     def __init__(self, store: StoreReader, split: str) -> None:
-        self._signature, self._start = (store.array(f"{split}/{n}") for n in ("signature", "start"))
+        self._columns = [store.array(f"{split}/{name}") for name in RECIPE]
 
     def __len__(self) -> int:
-        return self._signature.spec.shape[0]
+        return self._columns[0].spec.shape[0]
 
     def recipes(self, rows: Array) -> Recipes:
         if len(self) <= _RECIPES_HELD:
             return self._all[rows]
-        return Recipes(self._signature.take(rows), self._start.take(rows))
+        return Recipes(*(column.take(rows) for column in self._columns))
 
     @cached_property
     def _all(self) -> Recipes:
-        """A shuffled batch would otherwise decode two chunks of recipes for each example."""
-        return Recipes(self._signature.read(), self._start.read())
+        """A shuffled batch would otherwise decode five chunks of recipes for each example."""
+        return Recipes(*(column.read() for column in self._columns))
 
 
 class _StoredSplit(Split):

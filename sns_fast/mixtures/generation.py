@@ -186,13 +186,14 @@ def _checked(inputs: Inputs) -> Inputs:
 
 def _plan(inputs: Inputs, runner: Runner, device: Device, progress: Progress) -> Dataset:
     config = inputs.config
-    library = select_labels(inputs.normalize(runner, device, progress), config.mix.labels)
+    library = select_labels(inputs.normalize(runner, device, progress), config.mix)
     return Dataset.planned(library, assign_splits(library, config.split, config.seed), config)
 
 
 def _job(dataset: Dataset, files: Files) -> Job:
     splits = {n: SplitInfo(examples=len(s), loads=s.load_counts) for n, s in dataset.items()}
-    header = Header.describe(dataset.library, dataset.config, splits)
+    slots = dataset["train"].recipes(0).signature.shape[1]
+    header = Header.describe(dataset.library, dataset.config, splits, slots)
     if begun := _begun_by_the_same_request(files, header):
         return Job.of_store(begun, replan=True)
     return Job(dataset, files, header)

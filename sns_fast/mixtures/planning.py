@@ -5,10 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from sns_fast.config import SPLITS, Config
+from sns_fast.config import SPLITS, Config, Mixing
 from sns_fast.errors import ConfigError, suggest
 from sns_fast.mixtures.paper import PaperPlan, limit, paper_loads
-from sns_fast.mixtures.recipes import Pool, Recipes
+from sns_fast.mixtures.pool import Pool, spare_slots
+from sns_fast.mixtures.recipes import Recipes
 from sns_fast.recordings.labels import LabelNames
 from sns_fast.recordings.source import Reason
 from sns_fast.signatures.library import Library
@@ -57,7 +58,7 @@ def plan_splits(
     ]
     weights = [_load_weights(pool, config) for pool in pools]
     slots = max(map(max, weights))
-    _check_exactness(library, slots)
+    _check_exactness(library, slots, config.mix)
     plans: dict[str, tuple[Plan, list[int]]] = {}
     for pool, loads in zip(pools, weights, strict=True):
         if (examples := config.mix.examples) is None:
@@ -94,15 +95,18 @@ def settle_labels(config: Config, known: set[str]) -> Config:
     return config.model_copy(update={"mix": mix})
 
 
-def select_labels(library: Library, labels: list[str] | None) -> Library:
-    """The library with only `labels` kept."""
-    if labels is None:
+def select_labels(library: Library, mix: Mixing) -> Library:
+    """The library with `mix.labels` as its targets, and the rest as its background or dropped."""
+    if (labels := mix.labels) is None:
         return library
     if lost := [o for o in library.recordings if o.label in set(labels) - set(library.labels)]:
         raise ConfigError(
             f"mix.labels: every recording of {lost[0].label} was dropped; for example "
             f"{lost[0].source}/{lost[0].file}, as {lost[0].reason}: {lost[0].detail}"
         )
+    if mix.background:
+        others = tuple(sorted(set(library.labels) - set(labels)))
+        return Library.assemble([*library.results()], library.settings, library.sources, others)
     results = [
         (outcome, signature)
         if outcome.label in labels or signature is None
@@ -114,7 +118,10 @@ def select_labels(library: Library, labels: list[str] | None) -> Library:
 
 def _load_weights(pool: Pool, config: Config) -> dict[int, float]:
     """The weight of each w in a split."""
-    labels = len(pool.counts)
+    if not (labels := len(pool.counts)):
+        raise ConfigError(
+            f"the {pool.split} split has none of mix.labels: add devices, or split by recording"
+        )
     if config.mix.loads is not None:
         asked = {w: weight for w, weight in sorted(config.mix.loads.items()) if weight}
         if max(asked) > labels:
@@ -134,17 +141,19 @@ def _load_weights(pool: Pool, config: Config) -> dict[int, float]:
     return {w: float(limit(pool, w).examples) for w in loads}
 
 
-def _check_exactness(library: Library, slots: int) -> None:
+def _check_exactness(library: Library, slots: int, mix: Mixing) -> None:
     """Refuse a library whose largest loads could together pass the range of exact sums."""
     peaks = np.maximum(
         np.maximum.reduceat(library.current, library.offset),
         -np.minimum.reduceat(library.current, library.offset),
     )
     by_label = np.maximum.reduceat(peaks, np.unique(library.label, return_index=True)[1])
-    if (total := np.sort(by_label)[-slots:].sum(dtype=np.float64)) > EXACT_LIMIT:
+    spare = spare_slots(library, mix)
+    most = np.sort(by_label)[-slots:].sum(dtype=np.float64) + spare * peaks.max()
+    if (total := most * mix.gain[1]) > EXACT_LIMIT:
         largest = library.kept[peaks.argmax()]
         raise ConfigError(
-            f"{slots} loads could reach {total:,.0f} A, and sums are exact only to "
+            f"{slots + spare} loads could reach {total:,.0f} A, and sums are exact only to "
             f"{EXACT_LIMIT:,.0f} A: check the scale of {largest.source}/{largest.file} "
-            f"({peaks.max():,.0f} A), or lower mix.loads"
+            f"({peaks.max():,.0f} A), or lower mix.loads or mix.gain"
         )

@@ -1,96 +1,44 @@
-"""What defines a mixture, and the signatures that one split may draw on."""
-
-from dataclasses import dataclass
+"""What defines a mixture."""
 
 import numpy as np
 
-from sns_fast.config import SPLITS, Config
-from sns_fast.digests import key_of
-from sns_fast.kernels import draw
-from sns_fast.signatures.library import Library
 from sns_fast.units import Array
 
+_NEVER = np.iinfo(np.int32).max
 
-@dataclass(frozen=True)
+
 class Recipes:
-    """Mixtures as int32 arrays of shape (examples, slots)."""
+    """Mixtures as arrays of shape (examples, slots), with one slot for each load.
 
-    signature: Array
-    """Each load's index into the library, or -1 for none."""
-    start: Array
-    """The window sample on which the signature's sample 0 falls; negative if it began before."""
+    Args:
+        signature: The load's index into the library, or -1 for none.
+        start: The window sample on which the signature's sample 0 falls; negative if before it.
+        stop: The window sample from which the load is off. By default it is never switched off.
+        gain: The factor on its current, by default 1.
+        walk: -1, the default, ends the load with its recording. Any other number sustains it,
+            and seeds the order of its steady cycles.
+    """
+
+    def __init__(
+        self,
+        signature: Array,
+        start: Array,
+        stop: Array | None = None,
+        gain: Array | None = None,
+        walk: Array | None = None,
+    ) -> None:
+        shape = np.shape(signature)
+        self.signature, self.start = np.asarray(signature), np.asarray(start)
+        self.stop = np.full(shape, _NEVER, np.int32) if stop is None else np.asarray(stop)
+        self.gain = np.ones(shape, np.float32) if gain is None else np.asarray(gain)
+        self.walk = np.full(shape, -1, np.int32) if walk is None else np.asarray(walk)
+
+    @property
+    def columns(self) -> tuple[Array, ...]:
+        return self.signature, self.start, self.stop, self.gain, self.walk
 
     def __len__(self) -> int:
         return len(self.signature)
 
     def __getitem__(self, rows: slice | Array) -> "Recipes":
-        return Recipes(self.signature[rows], self.start[rows])
-
-
-class Pool:
-    """The signatures of one split, grouped by label, and the random draws among them."""
-
-    def __init__(
-        self,
-        library: Library,
-        sides: Array,
-        split: str,
-        config: Config,
-        *,
-        stream: str | None = None,
-    ) -> None:
-        self.split, self._stream = split, stream or split
-        self.members = np.flatnonzero(sides == SPLITS.index(split)).astype(np.int32)
-        labels, self.first, self.counts = np.unique(
-            library.label[self.members], return_index=True, return_counts=True
-        )
-        self.weights = np.array(
-            [config.mix.label_weights.get(library.labels[n], 1.0) for n in labels]
-        )
-        self._seed = config.seed
-        self._cycle = config.normalize.cycle
-        self._window = config.window // self._cycle
-        self._min_on = max(config.normalize.cycles(config.mix.min_on), 1)
-        self._first_cycle = np.append(library.offset, len(library.current)) // self._cycle
-        self._on_before = np.append(0, np.cumsum(library.on, dtype=np.int64))
-
-    def key(self, purpose: str) -> np.uint64:
-        """The key of one stream of draws."""
-        return key_of(self._seed, self._stream, purpose)
-
-    def uniform(self, purpose: str, rows: Array, draws: int = 1) -> Array:
-        """Numbers in [0, 1) of shape (rows, draws)."""
-        out = np.empty((len(rows), draws))
-        draw.fill_uniform(self.key(purpose), rows, out)
-        return out
-
-    def choose_labels(
-        self, purpose: str, rows: Array, loads: Array, slots: int, *, power: float = 1
-    ) -> Array:
-        """`loads` distinct labels for each row, as indexes into `counts`, padded with -1."""
-        out = np.empty((len(rows), slots), np.int32)
-        draw.choose_labels(self.key(purpose), rows, loads, self.weights**power, out)
-        return out
-
-    def choose_members(self, purpose: str, rows: Array, labels: Array) -> Array:
-        """For each label, a place among its signatures."""
-        return (self.uniform(purpose, rows, labels.shape[1]) * self.counts[labels]).astype(np.int64)
-
-    def signatures(self, labels: Array, places: Array) -> Array:
-        """The library's index of each label's signature at `places`; -1 stays -1."""
-        return np.where(labels < 0, np.int32(-1), self.members[self.first[labels] + places])
-
-    def place(self, rows: Array, signature: Array) -> Recipes:
-        """Give every load a start."""
-        start = np.empty_like(signature)
-        draw.choose_starts(
-            self.key("starts"),
-            rows,
-            signature,
-            self._first_cycle,
-            self._on_before,
-            self._window,
-            self._min_on,
-            start,
-        )
-        return Recipes(signature, start * np.int32(self._cycle))
+        return Recipes(*(column[rows] for column in self.columns))

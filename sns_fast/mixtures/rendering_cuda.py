@@ -21,19 +21,15 @@ class CudaRenderer(Renderer):
         self.gpu = gpu
         self._cupy = cupy = require_gpu()
         with cupy.cuda.Device(gpu):
-            arrays = (library.current, library.offset, library.length)
-            self._signatures = [cupy.asarray(array, blocking=True) for array in arrays]
+            self._current = cupy.asarray(library.current, blocking=True)
 
     def on_device(self, recipes: Recipes) -> DeviceArray:
         """The mixtures as a CuPy array, which `torch.from_dlpack` takes without a copy."""
         cupy = self._cupy
         with cupy.cuda.Device(self.gpu):
-            signature, start = map(cupy.asarray, self.checked(recipes))
+            source, gain = map(cupy.asarray, self.trace(recipes))
             out = cupy.empty((len(recipes), self.window), np.float32)
-            current, offset, length = self._signatures
-            mix_cuda(
-                current, offset, length, signature, start, out, cycle=self.library.settings.cycle
-            )
+            mix_cuda(self._current, source, gain, out)
         return out
 
     def stream(self, recipes: Recipes) -> Iterator[Array]:

@@ -118,7 +118,7 @@ class Job:
 
     def tables(self, recipes: Recipes) -> tuple[Array, ...]:
         """The values of `TABLES`."""
-        return recipes.signature, recipes.start, *self._renderer.targets(recipes)
+        return *recipes.columns, *self._renderer.targets(recipes)
 
     def examples(self, task: Task) -> int:
         """What a task adds to the progress: beside waveforms, tables take no time."""

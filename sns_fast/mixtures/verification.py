@@ -16,7 +16,7 @@ from sns_fast.progress import Progress, counter, silent
 from sns_fast.running.runner import Runner
 from sns_fast.running.start import Scheduler, start_runner
 from sns_fast.settings import ConfigLike
-from sns_fast.store.layout import METADATA, Recordings, library_values
+from sns_fast.store.layout import METADATA, RECIPE, Recordings, library_values
 from sns_fast.store.reader import BaseReader, StoreReader, open_store, read_json
 from sns_fast.store.shards import DamagedShard
 from sns_fast.store.writer import StoreWriter, same_node
@@ -149,7 +149,7 @@ def _check_tables(job: Job, task: Task) -> Iterator[Problem]:
             yield Problem(damage.key, damage.cause)
     if len(stored) < len(arrays):
         return
-    recipes = Recipes(*stored[:2])
+    recipes = Recipes(*stored[: len(RECIPE)])
     try:
         expected = job.tables(recipes)
     except ValueError as error:
@@ -162,7 +162,7 @@ def _check_tables(job: Job, task: Task) -> Iterator[Problem]:
         yield _wrong(
             arrays[0].spec.key(shard), rows.start, strays, "uses another split's signature"
         )
-    for array, found, wanted in zip(arrays[2:], stored[2:], expected[2:], strict=True):
+    for array, found, wanted in [*zip(arrays, stored, expected, strict=True)][len(RECIPE) :]:
         # Power is a floating-point sum, whose last bits may depend on the processor.
         if (wrong := ~np.isclose(found, wanted, rtol=1e-6, atol=1e-4).all(axis=1)).any():
             yield _wrong(

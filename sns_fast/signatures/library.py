@@ -11,6 +11,7 @@ import numpy as np
 from sns_fast.config import Normalization
 from sns_fast.errors import SourceError
 from sns_fast.recordings.source import Mark, Reason, SourceInfo
+from sns_fast.signatures.steady import Steady
 from sns_fast.units import Array
 
 MAX_LABELS = 4096
@@ -61,6 +62,9 @@ class Library:
     recordings: list[Outcome]
     """Every recording. The kept ones come first, in the order of their signatures."""
     sources: list[SourceInfo]
+    steady: Steady
+    background: tuple[str, ...] = ()
+    """The labels, last in order, whose loads join mixtures unlabelled."""
     origin: str | None = field(default=None, compare=False)
     """The store that it was read from."""
 
@@ -85,8 +89,19 @@ class Library:
 
     @cached_property
     def labels(self) -> list[str]:
-        """The label names."""
-        return sorted({outcome.label for outcome in self.kept})
+        """The label names: the targets, then the background."""
+        return list(dict.fromkeys(outcome.label for outcome in self.kept))
+
+    @cached_property
+    def targets(self) -> list[str]:
+        """The labels that mixtures are labelled with."""
+        return self.labels[: len(self.labels) - len(self.background)]
+
+    @cached_property
+    def spans(self) -> Array:
+        """For the kernels, in cycles: each signature's offset, length and steady stretch."""
+        samples = np.column_stack([self.offset, self.length, self.steady.begin, self.steady.end])
+        return np.asarray(samples // self.settings.cycle)
 
     @cached_property
     def label(self) -> Array:
@@ -122,10 +137,15 @@ class Library:
 
     @classmethod
     def assemble(
-        cls, results: list[Result], settings: Normalization, sources: list[SourceInfo]
+        cls,
+        results: list[Result],
+        settings: Normalization,
+        sources: list[SourceInfo],
+        background: tuple[str, ...] = (),
     ) -> Self:
         """Drop duplicates, cut to `max_duration`, and join. Nothing depends on the order given."""
         results = sorted(_drop_duplicates(results), key=_order)
+        results.sort(key=lambda result: (result[1] is None, result[0].label in background))
         signatures = [signature for _, signature in results if signature is not None]
         outcomes = [outcome for outcome, _ in results]
         if not signatures:
@@ -136,10 +156,15 @@ class Library:
                 f"for example {first.source}/{first.file}: {first.detail}"
             )
         cut = None if settings.max_duration is None else settings.cycles(settings.max_duration)
+        current = np.concatenate([s.current[:cut] for s in signatures]).ravel()
+        length = np.array([s.current[:cut].size for s in signatures], np.int64)
+        on = np.concatenate([s.on[:cut] for s in signatures])
         library = cls(
-            current=np.concatenate([s.current[:cut] for s in signatures]).ravel(),
-            length=np.array([s.current[:cut].size for s in signatures], np.int64),
-            on=np.concatenate([s.on[:cut] for s in signatures]),
+            current=current,
+            length=length,
+            on=on,
+            steady=Steady.find(current, length, on, settings.cycle),
+            background=background,
             settings=settings,
             recordings=outcomes,
             sources=sorted(sources, key=lambda source: (source.name, source.digest)),

@@ -21,14 +21,17 @@ from sns_fast.units import Array
 FORMAT = "sns-fast"
 FORMAT_VERSION = 1
 METADATA = "zarr.json"
-TABLES = ("signature", "start", "labels", "power")
+RECIPE = ("signature", "start", "stop", "gain", "walk")
+TABLES = (*RECIPE, "labels", "power")
+STEADY = ("steady_begin", "steady_end", "rewind")
 
 Recordings: TypeAlias = Sequence[dict[str, Any]]
 
 OUR_KEY = re.compile(
     r"((signatures|train|validation|test)/)?zarr\.json"
-    r"|(voltage|time|house|aggregate|power|signatures/(current|on|offset|length|label|device|split)"
-    r"|(train|validation|test)/(current|signature|start|labels|power))/(zarr\.json|c/\d+(/0)?)"
+    r"|(voltage|time|house|aggregate|power|signatures/(current|on|offset|length|label|device|split"
+    rf"|{'|'.join(STEADY)})|(train|validation|test)/(current|{'|'.join(TABLES)}))"
+    r"/(zarr\.json|c/\d+(/0)?)"
 )
 
 _SHARD_SAMPLES = 2048 * 20_000
@@ -114,6 +117,7 @@ class Sizes(BaseModel):
     samples: PositiveInt
     cycles: PositiveInt
     window: NonNegativeInt
+    slots: NonNegativeInt
     shard_examples: PositiveInt
 
 
@@ -164,6 +168,7 @@ class Header(BaseHeader):
 
     kind: Literal["dataset", "library"]
     labels: list[str]
+    background: list[str]
     devices: list[str]
     seed: int
     splits: dict[str, SplitInfo]
@@ -171,7 +176,9 @@ class Header(BaseHeader):
     library_digest: str
 
     @classmethod
-    def describe(cls, library: Library, config: Config, splits: dict[str, SplitInfo]) -> Self:
+    def describe(
+        cls, library: Library, config: Config, splits: dict[str, SplitInfo], slots: int = 0
+    ) -> Self:
         """The header of a data set or, with no splits, of a library."""
         sections = None if splits else {"synonyms", "simulator", "normalize"}
         window = config.window if splits else 0
@@ -183,7 +190,8 @@ class Header(BaseHeader):
             kind="dataset" if splits else "library",
             software_version=__version__,
             simulated=library.simulated,
-            labels=library.labels,
+            labels=library.targets,
+            background=list(library.background),
             devices=library.devices,
             seed=config.seed,
             config=config.model_dump(mode="json", include=sections),
@@ -194,6 +202,7 @@ class Header(BaseHeader):
                 samples=len(library.current),
                 cycles=len(library.on),
                 window=window,
+                slots=slots,
                 shard_examples=config.store.shard_examples or shard_examples,
             ),
             library_digest=json_digest(recordings_of(library)),
@@ -224,17 +233,23 @@ class Header(BaseHeader):
         yield flat("signatures/length", *each, "int64", "sample", "length")
         yield flat("signatures/label", *each, "int32", "1", "index into the labels")
         yield flat("signatures/device", *each, "int32", "1", "index into the devices, or -1")
+        yield flat("signatures/steady_begin", *each, "int64", "sample", "steady from")
+        yield flat("signatures/steady_end", *each, "int64", "sample", "steady until, or 0")
+        yield flat("signatures/rewind", "cycle", sizes.cycles, "uint8", "1", "seamless step back")
         if self.splits:
             yield flat("signatures/split", *each, "int8", "1", "0 train, 1 validation, 2 test")
             yield flat("voltage", "time", sizes.window, "float32", "V", "reference voltage")
 
     def _split_arrays(self, split: str, examples: int) -> Iterator[ArraySpec]:
         labels = {"example": examples, "label": len(self.labels)}
-        slots = {"example": examples, "slot": max(max(s.loads) for s in self.splits.values())}
+        slots = {"example": examples, "slot": self.sizes.slots}
         chunk = 2 ** int(math.log2(_TABLE_CELLS // _TABLE_CHUNKS // max(len(self.labels), 32)))
         cut = (chunk, chunk * min(-(-examples // chunk), _TABLE_CHUNKS))
         yield ArraySpec(f"{split}/signature", slots, "int32", "1", "signature, or -1", *cut)
         yield ArraySpec(f"{split}/start", slots, "int32", "sample", "start in the window", *cut)
+        yield ArraySpec(f"{split}/stop", slots, "int32", "sample", "stop in the window", *cut)
+        yield ArraySpec(f"{split}/gain", slots, "float32", "1", "factor on the current", *cut)
+        yield ArraySpec(f"{split}/walk", slots, "int32", "1", "seed of sustaining, or -1", *cut)
         yield ArraySpec(f"{split}/labels", labels, "uint8", "1", "presence", *cut)
         yield ArraySpec(f"{split}/power", labels, "float32", "W", "mean active power", *cut)
         if not self.config["store"]["recipes_only"]:
@@ -247,6 +262,8 @@ def library_values(library: Library, config: Config, sides: Array | None) -> dic
     """The values of the arrays outside the splits, by path."""
     names = ("current", "on", "offset", "length", "label", "device")
     values = {f"signatures/{name}": getattr(library, name) for name in names}
+    for name, steady in zip(STEADY, vars(library.steady).values(), strict=True):
+        values[f"signatures/{name}"] = steady
     if sides is not None:
         cycles = config.window // config.normalize.cycle
         values |= {"signatures/split": sides, "voltage": config.normalize.reference_voltage(cycles)}

@@ -10,8 +10,17 @@ from pydantic import TypeAdapter, ValidationError
 from sns_fast.config import load_config
 from sns_fast.errors import StoreError
 from sns_fast.signatures.library import Library, Outcome
+from sns_fast.signatures.steady import Steady
 from sns_fast.store.files import Files, open_files
-from sns_fast.store.layout import FORMAT, FORMAT_VERSION, METADATA, BaseHeader, Header, json_digest
+from sns_fast.store.layout import (
+    FORMAT,
+    FORMAT_VERSION,
+    METADATA,
+    STEADY,
+    BaseHeader,
+    Header,
+    json_digest,
+)
 from sns_fast.store.power_layout import PowerHeader
 from sns_fast.store.shards import ShardedArray
 from sns_fast.units import PathName
@@ -136,9 +145,19 @@ class StoreReader(BaseReader):
         whole = (length > 0) & (length <= len(current)) & (length % settings.cycle == 0)
         if not whole.all() or not length.sum() == len(current) == len(on) * settings.cycle:
             raise self._altered()
-        sources, origin = self.header.sources, self.files.address
+        steady = Steady(*(self.array(f"signatures/{name}").read() for name in STEADY))
+        if not steady.fits(length, settings.cycle):
+            raise self._altered()
         return Library(
-            current, length, on.astype(np.bool), settings, self.outcomes, sources, origin
+            current=current,
+            length=length,
+            on=on.astype(np.bool),
+            settings=settings,
+            recordings=self.outcomes,
+            sources=self.header.sources,
+            steady=steady,
+            background=tuple(self.header.background),
+            origin=self.files.address,
         )
 
 

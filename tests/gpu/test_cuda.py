@@ -44,10 +44,10 @@ def test_nvrtc_compiles_the_source_without_warnings(architecture):
         assert f".entry {name}(" in fetch("PTX")
 
 
-@given(slots=recipes, window=st.integers(1, 21_000) | st.sampled_from([4096, 20_000]))
-def test_mixing_equals_the_cpus_bit_for_bit(cupy, slots, window):
+@given(slots=recipes, cycles=st.integers(1, 260) | st.sampled_from([250, 256]))
+def test_mixing_equals_the_cpus_bit_for_bit(cupy, slots, cycles):
     cpu, gpu = (
-        kind(small_library(), window) for kind in (sns_fast.Renderer, sns_fast.CudaRenderer)
+        kind(small_library(), 80 * cycles) for kind in (sns_fast.Renderer, sns_fast.CudaRenderer)
     )
     assert gpu.loads(as_recipes(slots)).tobytes() == cpu.loads(as_recipes(slots)).tobytes()
     assert (
@@ -103,19 +103,17 @@ def test_bad_arguments_never_reach_a_kernel(cupy):
 
     good = {
         "current": zeros(80, "f4"),
-        "offset": zeros(1, "i8"),
-        "length": zeros(1, "i8"),
-        "signature": zeros((2, 3), "i4"),
-        "start": zeros((2, 3), "i4"),
+        "source": zeros((2, 3, 2), "i4"),
+        "gain": zeros((2, 3), "f4"),
         "out": zeros((2, 80), "f4"),
     }
     cuda.mix_cuda(**good)
     for name, bad in (
         ("current", np.zeros(80, "f4")),
         ("current", zeros(160, "f4")[::2]),
-        ("offset", zeros(1, "i4")),
-        ("length", zeros(2, "i8")),
-        ("start", zeros((2, 4), "i4")),
+        ("source", zeros((2, 3, 2), "i8")),
+        ("gain", zeros((2, 4), "f4")),
+        ("out", zeros((2, 81), "f4")),
         ("out", zeros((1, 80), "f4")),
     ):
         with pytest.raises((TypeError, ValueError), match=f"^{name} must"):

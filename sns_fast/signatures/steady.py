@@ -1,0 +1,36 @@
+"""The stretch of each signature that a sustained load goes on playing."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from sns_fast.units import Array, Samples
+
+
+@dataclass(frozen=True)
+class Steady:
+    """Steady stretches, in samples from each signature's start. Both ends are 0 if it has none."""
+
+    begin: Array
+    end: Array
+    rewind: Array
+    """For each cycle of the library, how many cycles it may step back without a seam, or 0."""
+
+    @classmethod
+    def find(cls, current: Array, length: Array, on: Array, cycle: Samples) -> Self:
+        from sns_fast.kernels.steady import find_steady  # `info` needs no Numba
+
+        begin, end = np.empty((2, len(length)), np.int64)
+        rewind, bounds = np.zeros(len(on), np.uint8), np.append(0, np.cumsum(length)) // cycle
+        find_steady(current.reshape(-1, cycle), on, bounds, begin, end, rewind)
+        return cls(begin * cycle, end * cycle, rewind)
+
+    def fits(self, length: Array, cycle: Samples) -> bool:
+        """Whether every walk stays within its signature, which the kernels do not check."""
+        if not ((self.begin >= 0) & (self.begin <= self.end) & (self.end <= length)).all():
+            return False
+        first, cycles = (np.cumsum(length) - length) // cycle, length // cycle
+        reach = np.arange(len(self.rewind)) - np.repeat(first + self.begin // cycle, cycles)
+        last = (first + self.end // cycle - 1)[self.end > self.begin]
+        return bool((self.rewind <= np.maximum(reach, 0)).all() and self.rewind[last].all())
