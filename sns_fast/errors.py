@@ -5,6 +5,9 @@ import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+"""What is raised by parsing and walking metadata that has not the expected shape."""
+
 
 class SnsError(Exception):
     """The base of every error that this package raises on purpose."""
@@ -24,6 +27,11 @@ class StoreError(SnsError):
 
 class ClusterError(SnsError):
     """A cluster cannot be reached, or its workers cannot do the job."""
+
+
+def cause_of(error: BaseException) -> str:
+    """Another library's error in one line, less the path that the system adds."""
+    return getattr(error, "strerror", None) or str(error).partition("\n")[0]
 
 
 def without_secrets(message: str) -> str:
