@@ -3,9 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
-from sns_fast.recordings.decode import AUDIO_SUFFIXES, WaveformFile, map_npy, open_audio
+from sns_fast.recordings.decode import (
+    AUDIO_SUFFIXES,
+    WaveformFile,
+    as_channels,
+    map_npy,
+    open_audio,
+)
+from sns_fast.recordings.files import File
 from sns_fast.recordings.source import Waveform
 
 _BLOCK_SAMPLES = 2**18
@@ -25,19 +30,26 @@ def read_blocks(source: WaveformFile | Waveform) -> Iterator[Waveform]:
     elif str(source.file).lower().endswith(".npy"):
         for at in range(0, map_npy(source.file).shape[1], _BLOCK_SAMPLES):
             # A new mapping for each block lets the pages of the last one go.
-            samples = np.array(map_npy(source.file)[:, at : at + _BLOCK_SAMPLES], np.float32)
-            yield source.interpret(list(samples), None)
+            samples = map_npy(source.file)[:, at : at + _BLOCK_SAMPLES]
+            yield source.interpret(as_channels(samples), None)
     else:
         yield from _csv_blocks(source)
 
 
 def _csv_blocks(source: WaveformFile) -> Iterator[Waveform]:
-    from sns_fast.recordings.waveform_csv import preamble, read_csv
+    from sns_fast.recordings.waveform_csv import read_csv  # polars is slow to import
 
-    head, rate = None, None
-    with source.file.open() as file:
-        while (data := file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)).strip():
-            channels, own_rate, _, named = read_csv((head or b"") + data)
-            if head is None:
-                head, rate = preamble(data), own_rate
-            yield source.interpret(channels, rate, named=named)
+    rate = None
+    for channels, own_rate, _, named in read_csv(_whole_lines(source.file)):
+        yield source.interpret(channels, rate := rate or own_rate, named=named)
+
+
+def _whole_lines(file: File) -> Iterator[bytes]:
+    with file.open() as stream:
+        rest = b""
+        while len(data := rest + stream.read(_BLOCK_BYTES)) >= _BLOCK_BYTES:
+            end = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1 or len(data)
+            yield data[:end]
+            rest = data[end:]
+        if data.strip():
+            yield data

@@ -8,8 +8,8 @@ from sns_fast.recordings.decode import read_audio
 from sns_fast.recordings.files import File, Tree
 from sns_fast.recordings.source import Entry, Source, Waveform
 
-_SIGNAL = re.compile(r"scenario(?P<channel>[cv])1_(?P<id>\d+)\.flac", re.IGNORECASE)
-_APPLIANCE = re.compile(r"(?P<id>\d+):\s*(?P<device>(?P<type>.+)_\d+)_\d+ms")
+_SIGNAL = re.compile(r"scenario(?P<channel>[cv])1_(?P<id>\d{1,9})\.flac", re.IGNORECASE)
+_APPLIANCE = re.compile(r"(?P<id>\d{1,9}):\s*(?P<device>(?P<type>[^\W_].*)_\d+)_\d+ms")
 _APPLIANCES, _SCALES = "appliances_and_action_delays.txt", "scaleFactors.txt"
 
 

@@ -9,6 +9,7 @@ from tokenize import TokenError
 import numpy as np
 import soundfile
 
+from sns_fast.errors import MALFORMED
 from sns_fast.recordings.files import File
 from sns_fast.recordings.source import Dropped, Reason, Waveform
 from sns_fast.units import Array, Hertz
@@ -39,11 +40,12 @@ class WaveformFile:
         elif name.endswith(".npy"):
             samples = map_npy(self.file)
             _check_length(samples.shape[1])
-            channels = list(np.asarray(samples, np.float32))
+            channels = as_channels(samples)
         else:
             from sns_fast.recordings.waveform_csv import read_csv  # polars is slow to import
 
-            channels, rate, truncated, named = read_csv(self.file.read_bytes())
+            channels, rate, truncated, named = next(read_csv([self.file.read_bytes()]))
+            _check_length(len(channels[0]))
         return replace(self.interpret(channels, rate, named=named), truncated=truncated)
 
     def interpret(
@@ -51,7 +53,10 @@ class WaveformFile:
     ) -> Waveform:
         """Join decoded channels, their file's own rate and the metadata."""
         if not (rate := self.rate or rate):
-            raise Dropped(Reason.UNREADABLE, "the file has no sample rate, and none was given")
+            raise Dropped(
+                Reason.UNREADABLE,
+                "the file has no sample rate, and none was given (sample_rate, or --rate)",
+            )
         voltage, current = channels if named or self.voltage_first else channels[::-1]
         return Waveform(voltage, current, rate, self.voltage_scale, self.current_scale)
 
@@ -85,13 +90,19 @@ def map_npy(file: File) -> Array:
     """The samples as (2, samples). Mapping checks the stated shape against the file's size."""
     try:
         samples: Array = np.lib.format.open_memmap(file.path, mode="r")
-    except (ValueError, SyntaxError, TokenError) as error:
+    except (SyntaxError, TokenError, *MALFORMED) as error:
         raise Dropped(Reason.UNREADABLE, f"truncated or not a numeric array ({error})") from None
     if samples.ndim != 2 or 2 not in samples.shape or samples.dtype.kind not in "fiu":
         raise Dropped(
             Reason.UNREADABLE, f"{samples.dtype} of shape {samples.shape}, not two real channels"
         )
     return samples if len(samples) == 2 else samples.T
+
+
+def as_channels(samples: Array) -> list[Array]:
+    """A copy in float32. What that cannot hold becomes infinite, and is reported as such."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return list(np.array(samples, np.float32))
 
 
 def _check_length(samples: int) -> None:

@@ -1,19 +1,34 @@
 """The files of a source, whether in folders or in zip archives, which are never unpacked."""
 
+import bz2
+import gzip
 import io
+import lzma
 import os
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, TypeAlias
 
-from sns_fast.errors import SourceError
+from sns_fast.errors import SourceError, cause_of
+from sns_fast.text.lines import decode
 
 MAX_FILE_BYTES = 2**31
+MAX_METADATA_BYTES = 2**26
 _DEPTH = 3
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, KeyError)
+_CHUNK_BYTES = 2**16
+_OPENERS: dict[str, Callable[[Path], io.BufferedIOBase]] = {
+    ".gz": gzip.GzipFile,
+    ".bz2": bz2.BZ2File,
+    ".xz": lzma.LZMAFile,
+}
+_DAMAGE = (
+    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
+    *(EOFError, RuntimeError, KeyError, ValueError, OverflowError),
+)
 
 
 @dataclass(frozen=True)
@@ -26,15 +41,17 @@ class File:
     def __str__(self) -> str:
         return f"{self.path}/{self.member}" if self.member else str(self.path)
 
-    def read_bytes(self) -> bytes:
+    def read_bytes(self, limit: int = MAX_FILE_BYTES) -> bytes:
         """The contents. Any failure is an OSError."""
         if self.member is None:
-            _check_size(self.path.stat().st_size)
+            _check_size(self.path.stat().st_size, limit)
             return self.path.read_bytes()
         try:
             archive = _archive(self.path)
-            _check_size(archive.getinfo(self.member).file_size)
-            return archive.read(self.member)
+            _check_size(size := archive.getinfo(self.member).file_size, limit)
+            with archive.open(self.member) as member:
+                # Without a size, zipfile inflates all there is, whatever the directory states.
+                return member.read(size + 1)
         except _DAMAGE as error:
             raise OSError(f"damaged archive: {error}") from None
 
@@ -45,11 +62,9 @@ class File:
     def read_text(self) -> str:
         """The contents of a metadata file, without which the source is of no use."""
         try:
-            return self.read_bytes().decode("utf-8-sig")
-        except OSError as error:
-            raise SourceError(f"{self}: {error.strerror or error}") from None
-        except UnicodeDecodeError:
-            raise SourceError(f"{self}: not UTF-8 text; save it again as UTF-8") from None
+            return decode(self.read_bytes(MAX_METADATA_BYTES))
+        except (OSError, ValueError) as error:
+            raise SourceError(f"{self}: {cause_of(error)}") from None
 
 
 Tree: TypeAlias = dict[PurePosixPath, File]
@@ -76,15 +91,37 @@ def list_tree(root: Path) -> Tree:
     return packed | plain
 
 
+def read_unpacked(path: Path) -> bytes:
+    """The contents of a file that may be compressed, or alone in a zip archive."""
+    suffix = path.suffix.lower()
+    if suffix == ".zip":
+        if len(members := list(list_tree(path).values())) != 1:
+            raise OSError(f"holds {len(members)} files, not one; unpack it")
+        return members[0].read_bytes()
+    if suffix not in _OPENERS:
+        return File(path).read_bytes()
+    try:
+        with _OPENERS[suffix](path) as file:
+            # These formats state no size, so it is measured before any memory is spent.
+            while file.read(_CHUNK_BYTES):
+                _check_size(file.tell(), MAX_FILE_BYTES)
+            file.seek(0)
+            return file.read()
+    except _DAMAGE as error:
+        raise OSError(f"damaged archive: {error}") from None
+
+
 def _members(path: Path, inside: PurePosixPath) -> Tree:
     try:
         names = _archive(path).namelist()
     except (OSError, *_DAMAGE) as error:
         raise SourceError(f"{path}: not a readable zip archive ({error})") from None
+    # PowerShell writes its own separators into an archive.
+    paths = {name: PurePosixPath(name.replace("\\", "/")) for name in sorted(names)}
     return {
-        inside / name: File(path, name)
-        for name in sorted(names)
-        if not name.endswith("/") and all(map(_is_content, PurePosixPath(name).parts))
+        inside / within: File(path, name)
+        for name, within in paths.items()
+        if within.name and not name.endswith(("/", "\\")) and all(map(_is_content, within.parts))
     }
 
 
@@ -92,9 +129,10 @@ def _is_content(name: str) -> bool:
     return not name.startswith((".", "__MACOSX"))
 
 
-def _check_size(size: int) -> None:
-    if size > MAX_FILE_BYTES:
-        raise OSError(f"larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        stated = f"{limit >> 30} GiB" if limit >> 30 else f"{limit >> 20} MiB"
+        raise OSError(f"larger than the limit of {stated}")
 
 
 def _archive(path: Path) -> zipfile.ZipFile:

@@ -3,6 +3,8 @@
 import unicodedata
 from collections.abc import Mapping
 
+MAX_LABELS = 4096
+
 _SYNONYMS = {
     "air_conditioner": ("ac", "air_conditioning"),
     "coffee_machine": ("coffee_maker",),
@@ -24,10 +26,14 @@ _SYNONYMS = {
 }
 
 
+def folded(text: str) -> str:
+    """`text` without what systems disagree on: letter case, and how accents are composed."""
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+
+
 def words(text: str) -> str:
     """`text` as lower-case words of any script, joined by underscores."""
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded)
+    spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded(text))
     return "_".join(spaced.split())
 
 

@@ -1,7 +1,5 @@
 """A user's own recordings: a folder with a `manifest.csv`."""
 
-import csv
-import io
 import math
 import re
 import unicodedata
@@ -13,8 +11,15 @@ from sns_fast.errors import SourceError
 from sns_fast.recordings.decode import SUFFIXES, WaveformFile
 from sns_fast.recordings.files import File
 from sns_fast.recordings.labels import words
+from sns_fast.recordings.paths import ListedFiles
 from sns_fast.recordings.source import Entry, Source
+from sns_fast.text.lines import HEAD_BYTES, SEPARATORS, rows_of
+from sns_fast.text.numbers import choose_mark, marks_of, to_float, usual_mark
 
+# Windows hides suffixes, so Notepad and Excel may add a second.
+_NAMES = ("manifest.csv", "manifest.tsv", "manifest.csv.txt", "manifest.csv.csv")
+_SCALES = {"voltage_scale", "current_scale"}
+_NUMERIC = (*sorted(_SCALES), "sample_rate")
 _COLUMNS = {
     "file": ("filename", "file_name", "path"),
     "label": ("labels",),
@@ -34,23 +39,33 @@ _VOLTAGE_FIRST = {
 def find_manifest(path: Path) -> Path | None:
     """The manifest that `path` is or holds."""
     if path.is_file():
-        return path if path.suffix.lower() in (".csv", ".tsv") else None
-    return next((p for p in sorted(path.iterdir()) if p.name.lower() == "manifest.csv"), None)
+        return path if path.name.lower().endswith((".csv", ".tsv", ".csv.txt")) else None
+    present = {p.name.lower(): p for p in sorted(path.iterdir(), reverse=True)}
+    return next((present[name] for name in _NAMES if name in present), None)
 
 
 def read_manifest(manifest: Path) -> Source:
     """List the recordings of a manifest, counting those whose files are absent."""
-    folder = manifest.absolute().parent
-    entries, absent = [], []
-    for line, row, separator in _rows(manifest):
-        try:
-            entry, path = _entry(folder, row, decimal_comma=separator == ";")
-        except ValueError as error:
-            raise SourceError(f"{manifest}, line {line}: {error}") from None
-        if path.is_file():
-            entries.append(entry)
-        else:
-            absent.append(entry.name)
+    folder, text = manifest.absolute().parent, File(manifest).read_text()
+    entries, absent, line = [], [], 0
+    try:
+        line, separator, header = _find_header(text)
+        header, top, rows = _check_header(header), line, {}
+        for line, cells in rows_of(text, separator):
+            if line > top:
+                rows[line] = _row(header, cells)
+        files = ListedFiles(folder, [row["file"] for row in rows.values()])
+        marks = {marks_of(row.get(column, "")) for row in rows.values() for column in _NUMERIC}
+        for line in rows:
+            numbers = dict(_numbers(rows[line], marks, usual_mark(separator)))
+            name, found = files.find(rows[line]["file"])
+            entry = _entry(folder, name, rows[line], numbers)
+            if found:
+                entries.append(entry)
+            else:
+                absent.append(name)
+    except ValueError as error:
+        raise SourceError(f"{manifest}{f', line {line}' if line else ''}: {error}") from None
     if not entries:
         example = f", such as {absent[0]}" if absent else ""
         raise SourceError(f"{manifest}: found none of the {len(absent)} files it lists{example}")
@@ -59,29 +74,21 @@ def read_manifest(manifest: Path) -> Source:
     )
 
 
-def _rows(manifest: Path) -> Iterator[tuple[int, dict[str, str], str]]:
-    """The rows under the header, which is the first line to name a file and a label column."""
-    text = File(manifest).read_text()
-    for separator in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        header: list[str] = []
-        try:
-            for cells in reader:
-                names = [] if header else [_SPELLINGS.get(words(c), words(c)) for c in cells]
-                if {"file", "label"} <= set(names):
-                    header = _check_header(names)
-                elif header and any(cell.strip() for cell in cells):
-                    if len(cells) < len(header) or any(map(str.strip, cells[len(header) :])):
-                        raise ValueError(f"{len(cells)} cells under a header of {len(header)}")
-                    row = dict(zip(header, map(str.strip, cells), strict=False))
-                    yield reader.line_num, row, separator
-        except (csv.Error, ValueError) as error:
-            raise SourceError(f"{manifest}, line {reader.line_num}: {error}") from None
-        if header:
-            return
-    raise SourceError(f"{manifest}: no header with the columns 'file' and 'label'")
+def _find_header(text: str) -> tuple[int, str, list[str]]:
+    """The first line to name a file and a label column: its number, separator and names."""
+    for separator in SEPARATORS:
+        for line, cells in rows_of(text[:HEAD_BYTES], separator):
+            names = [_SPELLINGS.get(name, name) for name in map(words, cells)]
+            if {"file", "label"} <= set(names):
+                return line, separator, names
+    raise ValueError("no header with the columns 'file' and 'label'")
+
+
+def _row(header: list[str], cells: list[str]) -> dict[str, str]:
+    """Excel and people leave out a row's last blanks; but a lost scale would be taken as 1."""
+    if {"file", "label", *_SCALES} & set(header[len(cells) :]) or any(cells[len(header) :]):
+        raise ValueError(f"{len(cells)} cells under a header of {len(header)}")
+    return dict(zip(header, cells, strict=False))
 
 
 def _check_header(names: list[str]) -> list[str]:
@@ -91,11 +98,10 @@ def _check_header(names: list[str]) -> list[str]:
         # Other columns are the user's own, but a misspelt scale would silently be taken as 1.
         if near := get_close_matches(name, set(_COLUMNS) - set(names), n=1, cutoff=0.8):
             raise ValueError(f"unknown column {name!r}: did you mean {near[0]!r}?")
-        scales = {"voltage_scale", "current_scale"}
         if (
             re.search("scale|gain|(?<!power_)factor", name)
-            and name not in scales
-            and scales - set(names)
+            and name not in _SCALES
+            and _SCALES - set(names)
         ):
             raise ValueError(f"unknown column {name!r}: scales are voltage_scale and current_scale")
     while not names[-1]:
@@ -103,11 +109,7 @@ def _check_header(names: list[str]) -> list[str]:
     return names
 
 
-def _entry(folder: Path, row: dict[str, str], *, decimal_comma: bool) -> tuple[Entry, Path]:
-    def number(column: str) -> float | None:
-        return _number(column, row[column], decimal_comma) if row.get(column) else None
-
-    name = row["file"].replace("\\", "/")
+def _entry(folder: Path, name: str, row: dict[str, str], numbers: dict[str, float]) -> Entry:
     if not name.lower().endswith(SUFFIXES):
         raise ValueError(f"the file {name!r} is not FLAC, WAV, CSV or NPY")
     if not words(row["label"]):
@@ -115,7 +117,7 @@ def _entry(folder: Path, row: dict[str, str], *, decimal_comma: bool) -> tuple[E
     order = words(row.get("channels", "")).replace("_", "")
     if order not in _VOLTAGE_FIRST:
         raise ValueError(f"channels is {row['channels']!r}, not 'vi' or 'iv'")
-    rate = number("sample_rate")
+    rate = numbers.get("sample_rate")
     if rate is None and name.lower().endswith(".npy"):
         raise ValueError(f"{name} needs a sample_rate")
     if rate is not None and rate < 0:
@@ -123,24 +125,24 @@ def _entry(folder: Path, row: dict[str, str], *, decimal_comma: bool) -> tuple[E
     read = WaveformFile(
         File(folder / name),
         rate,
-        number("voltage_scale") or 1.0,
-        number("current_scale") or 1.0,
+        numbers.get("voltage_scale", 1.0),
+        numbers.get("current_scale", 1.0),
         _VOLTAGE_FIRST[order],
     )
-    device = unicodedata.normalize("NFC", row.get("device", "")) or None
-    return Entry(name, row["label"], device, read), folder / name
+    device = " ".join(unicodedata.normalize("NFC", row.get("device", "")).split())
+    return Entry(name, row["label"], device or None, read)
 
 
-def _number(column: str, text: str, decimal_comma: bool) -> float:
-    plain = re.sub(r"[\s']", "", text).replace("\N{MINUS SIGN}", "-")
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2}" + (r"\.000" if decimal_comma else r",\d{3}"), plain):
-        raise ValueError(f"{column} is {text!r}, which could mark decimals or thousands")
-    # Of a comma and a point, the last marks the decimals.
-    thousands = "." if plain.rfind(",") > plain.rfind(".") else ","
-    try:
-        value = float(plain.replace(thousands, "").replace(",", "."))
-    except ValueError:
-        value = math.nan
-    if not math.isfinite(value) or value == 0:
-        raise ValueError(f"{column} is {text!r}, not a number other than 0")
-    return value
+def _numbers(row: dict[str, str], elsewhere: set[str], usual: str) -> Iterator[tuple[str, float]]:
+    """Each cell is judged alone, since a manifest is often typed or pasted together."""
+    for column in filter(row.get, _NUMERIC):
+        text, value = row[column], 0.0
+        if possible := marks_of(text):
+            try:
+                mark = choose_mark(possible, elsewhere, text, usual)
+            except ValueError as error:
+                raise ValueError(f"{column} is {error}") from None
+            value = to_float(text, mark)
+        if not math.isfinite(value) or value == 0:
+            raise ValueError(f"{column} is {text!r}, not a number other than 0")
+        yield column, value

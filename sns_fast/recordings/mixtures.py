@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, TypeAlias
 
-from sns_fast.errors import SourceError
+from sns_fast.errors import MALFORMED, SourceError
 from sns_fast.recordings.decode import WaveformFile
 from sns_fast.recordings.files import File
 from sns_fast.recordings.labels import LabelNames, words
@@ -81,7 +81,7 @@ def _from_plaid(path: Path, name: LabelNames) -> MeasuredMixtures:
     try:
         metas = {int(number): meta for number, meta in json.loads(described[0].read_text()).items()}
         mixtures = [_mixture(files[n], metas[n], name) for n in sorted(files.keys() & metas.keys())]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except MALFORMED as error:
         raise SourceError(f"{described[0]}: not PLAID's metadata of mixtures ({error!r})") from None
     if not mixtures:
         raise SourceError(f"{path}: found none of the recordings in a folder named aggregated")

@@ -1,13 +1,14 @@
 """PLAID in all its releases (Gao et al., 2014; Medico et al., 2020)."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from sns_fast.errors import SourceError
+from sns_fast.errors import MALFORMED, SourceError
 from sns_fast.recordings.decode import WaveformFile
 from sns_fast.recordings.files import File, Tree
 from sns_fast.recordings.labels import words
@@ -101,13 +102,15 @@ def _parse_metadata(file: File) -> tuple[str, dict[int, _Listing]] | None:
         if any("appliances" in meta for meta in metas.values()):
             return None
         return release, {int(number): _listing(meta) for number, meta in metas.items()}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except MALFORMED as error:
         cause = f"no {error}" if isinstance(error, KeyError) else error
         raise SourceError(f"{file}: not PLAID metadata ({cause})") from None
 
 
 def _listing(meta: dict[str, Any]) -> _Listing:
     kind, header = meta.get("appliance", meta)["type"], meta["header"]
+    if not words(kind):
+        raise ValueError(f"the type {kind!r} is no label")
     # Location names recur between campaigns, and ids between releases, so neither names a device.
     device = "/".join(map(words, ("plaid", header["collection_time"], meta["location"], kind)))
     length = float(meta["instances"]["length"].removesuffix("s"))
@@ -116,7 +119,7 @@ def _listing(meta: dict[str, Any]) -> _Listing:
 
 def rate_of(meta: dict[str, Any]) -> Hertz:
     rate = float(meta["header"]["sampling_frequency"].lower().removesuffix("hz"))
-    if not rate > 0:
+    if not 0 < rate < math.inf:
         raise ValueError(f"a sampling frequency of {rate}")
     return rate
 

@@ -12,7 +12,7 @@ import numpy as np
 from sns_fast.errors import SourceError
 from sns_fast.recordings import cooll, plaid, whited
 from sns_fast.recordings.files import File, Tree, list_tree
-from sns_fast.recordings.labels import words
+from sns_fast.recordings.labels import MAX_LABELS, LabelNames, words
 from sns_fast.recordings.manifest import find_manifest, read_manifest
 from sns_fast.recordings.source import Entry, Recording, Source, Waveform
 
@@ -23,7 +23,7 @@ def open_source(path: Path) -> Source:
     """List the recordings in a folder, a zip archive or a manifest."""
     try:
         if manifest := find_manifest(path):
-            return read_manifest(manifest)
+            return _within_limit(read_manifest(manifest), manifest)
         tree = list_source(path)
     except OSError as error:
         raise SourceError(f"{path}: {error.strerror}") from None
@@ -31,7 +31,7 @@ def open_source(path: Path) -> Source:
     manifests = [str(name) for name in tree if name.name.lower() == "manifest.csv"]
     if len(kinds) == 1 and not manifests:
         source: Source = _PUBLISHED[kinds[0]].read(tree, str(path))
-        return replace(source, name=path.resolve().name)
+        return _within_limit(replace(source, name=path.resolve().name), path)
     if manifests and path.is_file():
         raise SourceError(f"{path}: unpack it, and give the folder of its {manifests[0]}")
     if kinds or manifests:
@@ -41,6 +41,14 @@ def open_source(path: Path) -> Source:
     raise SourceError(
         f"{path}: not PLAID, WHITED, COOLL, a library, or a folder with a manifest.csv"
     )
+
+
+def _within_limit(source: Source, where: Path | str) -> Source:
+    """Checked here, no recording has been read yet."""
+    labels = set(map(LabelNames({}), {entry.label for entry in source.entries}))
+    if len(labels) > MAX_LABELS:
+        raise SourceError(f"{where}: {len(labels):,} labels are past the limit of {MAX_LABELS:,}")
+    return source
 
 
 def list_source(path: Path) -> Tree:
@@ -64,7 +72,7 @@ def from_arrays(recordings: Sequence[Recording]) -> Source:
         entries.append(
             Entry(name, recording.label, device, partial(replace, waveform_of(recording, name)))
         )
-    return Source("arrays", "arrays", entries)
+    return _within_limit(Source("arrays", "arrays", entries), "the recordings")
 
 
 def waveform_of(recording: Recording, name: str) -> Waveform:

@@ -1,0 +1,69 @@
+"""Find the files that a list names, though it was written on another system."""
+
+import os
+import posixpath
+import re
+from contextlib import suppress
+from itertools import islice, takewhile
+from pathlib import Path
+
+from sns_fast.recordings.labels import folded
+
+_WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//")
+_DEEPEST = 32
+
+
+class ListedFiles:
+    """Windows and macOS ignore letter case, and macOS takes accents apart."""
+
+    def __init__(self, folder: Path, listed: list[str]) -> None:
+        self._folder = folder
+        self._listings: dict[Path, dict[str, list[str]]] = {}
+        foreign = [name.split("/") for name in map(_tidy, listed) if self._is_foreign(name)]
+        # One prefix stands for the folder in every row, so no row can take another's file.
+        levels = zip(*(map(folded, parts[:-1]) for parts in foreign), strict=False)
+        shared = list(takewhile(lambda names: len(set(names)) == 1, islice(levels, _DEEPEST)))
+        self._moved = max(
+            range(len(shared) + 1),
+            key=lambda n: sum(self._spelt("/".join(parts[n:])) is not None for parts in foreign),
+        )
+
+    def find(self, listed: str) -> tuple[str, bool]:
+        """The file's path from the folder as it is spelt there, and whether it exists."""
+        name = _tidy(listed)
+        within = name.split("/", self._moved)[-1] if self._is_foreign(name) else name
+        found = self._spelt(within)
+        return found or name, found is not None
+
+    def _is_foreign(self, name: str) -> bool:
+        return bool(_WINDOWS_ROOT.match(name)) and not os.path.isfile(name)
+
+    def _spelt(self, name: str) -> str | None:
+        if os.path.isfile(self._folder / name):
+            return name
+        parts: list[str] = []
+        for part in name.split("/"):
+            same = self._listing(self._folder.joinpath(*parts)).get(folded(part), [])
+            if part in same or part == "..":
+                same = [part]
+            if not same:
+                return None
+            if len(same) > 1:
+                raise ValueError(f"{part!r} could be {same[0]!r} or {same[1]!r}: spell it as one")
+            parts += same
+        return "/".join(parts) if os.path.isfile(self._folder.joinpath(*parts)) else None
+
+    def _listing(self, folder: Path) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            self._listings[folder] = {}
+            with suppress(OSError):
+                for name in sorted(os.listdir(folder)):
+                    self._listings[folder].setdefault(folded(name), []).append(name)
+        return self._listings[folder]
+
+
+def _tidy(listed: str) -> str:
+    """Explorer's "Copy as path" adds quotes."""
+    name = listed.strip('"').replace("\\", "/")
+    # Past a symbolic link, dropping a .. would lead elsewhere.
+    return posixpath.normpath(name) if name and ".." not in name else name
