@@ -3,18 +3,32 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    ValidationInfo,
+    field_validator,
+)
 
 from sns_fast.errors import ConfigError, suggest
-from sns_fast.recordings.labels import LabelNames
+from sns_fast.recordings.labels import LabelNames, folded
 from sns_fast.settings import Section
 
 
-def _as_moment(value: Any) -> datetime:
+def _as_moment(value: Any, info: ValidationInfo) -> datetime:
     """pydantic alone would take 20130524 for Unix seconds."""
-    moment = datetime.fromisoformat(str(value).replace("/", "-"))
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError:
+        import polars as pl  # it is slow to import
+
+        from sns_fast.text.dates import parse_dates
+
+        moment = parse_dates(pl.Series([str(value).strip()]), info.data.get("date_order"))[0]
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
@@ -41,6 +55,7 @@ class PowerConfig(Section):
     preset: Literal["default", "paper"] = "default"
     houses: list[str] | None = None
     appliances: list[str] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None  # above the dates, which are read in it
     start: Moment | None = None
     end: Moment | None = None
     dates: dict[str, tuple[Moment, Moment]] = {}
@@ -49,7 +64,6 @@ class PowerConfig(Section):
     ceiling: PositiveFloat | None = None
     floor: NonNegativeFloat | None = None
     timezone: str = "UTC"
-    date_order: Literal["dmy", "mdy"] | None = None
     synonyms: dict[str, str] = {}
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     days: Annotated[int, Field(ge=1, le=3660)] = 60
@@ -60,7 +74,8 @@ class PowerConfig(Section):
 
     def dates_of(self, house: str) -> tuple[float, float]:
         """The Unix seconds between which a house is imported."""
-        own = self.dates.get(house.removeprefix("house_")) or self.dates.get(house) or (None, None)
+        alike = (dates for name, dates in self.dates.items() if _house(name) == _house(house))
+        own = self.dates.get(house) or next(alike, (None, None))
         start, end = self.start or own[0], self.end or own[1]
         return start.timestamp() if start else -1e18, end.timestamp() if end else 1e18
 
@@ -70,7 +85,17 @@ class PowerConfig(Section):
         try:
             return ZoneInfo(name).key
         except (KeyError, ValueError, OSError):
+            if same := [zone for zone in available_timezones() if _zone(zone) == _zone(name)]:
+                return same[0]
             raise ValueError(f"{name!r} is not a time zone such as Europe/London") from None
+
+
+def _zone(name: str) -> str:
+    return "_".join(name.lower().split())
+
+
+def _house(name: str) -> str:
+    return "_".join(folded(name).split()).removeprefix("house_")
 
 
 def choose_houses(wanted: Iterable[str | int] | None, known: Iterable[str]) -> list[str]:
@@ -78,7 +103,8 @@ def choose_houses(wanted: Iterable[str | int] | None, known: Iterable[str]) -> l
     names = list(known)
     chosen = []
     for name in names if wanted is None else map(str, wanted):
-        if (match := next((n for n in (name, f"house_{name}") if n in names), None)) is None:
+        alike = (n for n in names if _house(n) == _house(name))
+        if (match := name if name in names else next(alike, None)) is None:
             raise ConfigError(f"no house is named {name!r}: {suggest(name, names)}")
         chosen.append(match)
     return [name for name in names if name in chosen]

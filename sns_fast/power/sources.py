@@ -60,7 +60,8 @@ def _houses_of(source: str, config: PowerConfig) -> list[House]:
                 *path.iterdir(),
                 *(labels.parent for labels in path.glob(f"*/*/{channels.LABELS}")),
             ]
-            visible = sorted(place for place in places if not place.name.startswith("."))
+            # Excel keeps a lock file, ~$NAME, beside a table that is open.
+            visible = sorted(place for place in places if not place.name.startswith((".", "~$")))
             houses = [house for place in visible for house in _houses_at(place, config)]
     except OSError as error:
         raise SourceError(f"{source}: {error.strerror}") from None

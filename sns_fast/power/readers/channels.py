@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,12 +10,16 @@ from typing import Any
 import polars as pl
 import yaml
 
-from sns_fast.errors import SourceError
+from sns_fast.errors import MALFORMED, SourceError, cause_of
 from sns_fast.power.meters import Meter, Meters, Readings
 from sns_fast.recordings.files import File
+from sns_fast.recordings.labels import words
+from sns_fast.text.columns import as_numbers, read_columns
+from sns_fast.text.lines import HEAD_BYTES, head_of, single_spaced, with_line_feeds
 
 LABELS = "labels.dat"
 _MAINS = ("aggregate", "mains")
+_PUBLISHED = re.compile(r"\d+ [\d.]+\r?\n")
 
 
 def open_channels(folder: Path) -> Meters:
@@ -24,8 +29,10 @@ def open_channels(folder: Path) -> Meters:
     absent = []
     thresholds = _on_thresholds(folder)
     for line in filter(str.strip, File(folder / LABELS).read_text().splitlines()):
-        if not (match := re.fullmatch(r"\s*(\d+)\s+(\w.*?)\s*", line)):
-            raise SourceError(f"{folder / LABELS}: {line!r} is not a channel's number and label")
+        if not (match := re.fullmatch(r"(\d{1,9})\s+(\S.*)", line.strip())) or not words(match[2]):
+            raise SourceError(
+                f"{folder / LABELS}: {line[:50]!r} is not a channel's number and label"
+            )
         number, label = int(match[1]), match[2]
         if (path := folder / f"channel_{number}.dat").is_file():
             meter = Meter(label, partial(_read, path), thresholds.get(number))
@@ -37,18 +44,24 @@ def open_channels(folder: Path) -> Meters:
 
 
 def _read(path: Path) -> Readings:
-    failure = None
-    # Whole seconds parse fastest, and are what both sets have.
-    for time in (pl.Int64, pl.Float64):
-        try:
-            schema = {"time": time, "watts": pl.Float32}
-            table = pl.read_csv(
-                path, has_header=False, separator=" ", schema=schema, raise_if_empty=False
-            )
-            return Readings(table["time"].to_numpy(), table["watts"].to_numpy())
-        except (pl.exceptions.PolarsError, OSError) as error:
-            failure = str(error).splitlines()[0]
-    raise SourceError(f"{path}: not lines of Unix seconds and watts ({failure})")
+    try:
+        with path.open("rb") as file:
+            head = head_of(file.read(HEAD_BYTES + 1))
+        # The layout as published parses fastest, and needs no copy of the file in memory.
+        with suppress(pl.exceptions.PolarsError):
+            if _PUBLISHED.match(head):
+                schema = {"time": pl.Int64, "watts": pl.Float32}
+                times, watts = pl.read_csv(
+                    path, has_header=False, separator=" ", schema=schema, glob=False
+                )
+                return Readings(times.to_numpy(), watts.to_numpy())
+        data = single_spaced(with_line_feeds(File(path).read_bytes()))
+        columns = dict(zip(("time", "watts"), read_columns(data, 0, " ", 2, {}), strict=True))
+        times, watts = as_numbers(columns, ".").values()
+        return Readings(times.to_numpy(), watts.cast(pl.Float32).to_numpy())
+    except (OSError, ValueError) as error:
+        cause = cause_of(error)
+        raise SourceError(f"{path}: not lines of Unix seconds and watts ({cause})") from None
 
 
 def _on_thresholds(folder: Path) -> dict[int, float]:
@@ -60,7 +73,7 @@ def _on_thresholds(folder: Path) -> dict[int, float]:
         return {}
     try:
         return on_thresholds(yaml.safe_load(File(path).read_text()))
-    except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError):
+    except (yaml.YAMLError, *MALFORMED):
         raise SourceError(f"{path}: not UK-DALE's metadata of a building") from None
 
 

@@ -13,9 +13,10 @@ from typing import Any
 import h5py
 import numpy as np
 
-from sns_fast.errors import SourceError
+from sns_fast.errors import MALFORMED, SourceError
 from sns_fast.power.meters import Meter, Meters, Readings
 from sns_fast.power.readers.channels import on_thresholds
+from sns_fast.recordings.labels import words
 
 _POWER = (("power", "active"), ("power", "apparent"))
 
@@ -74,7 +75,9 @@ def open_building(path: Path, number: int) -> Meters:
 
     def meter(number: int) -> Meter:
         read = partial(_read, path, keys[number], *present[number])
-        return Meter(labels.get(number, f"meter {number}"), read, thresholds.get(number))
+        return Meter(
+            words(labels.get(number, "")) or f"meter {number}", read, thresholds.get(number)
+        )
 
     appliances = [meter(number) for number in present if number not in sites]
     return Meters(
@@ -103,7 +106,10 @@ def _read(path: Path, key: str, block: str, column: int) -> Readings:
 
 def _unpickled(attribute: str | bytes) -> Any:
     data = attribute.encode("utf-8", "surrogateescape") if isinstance(attribute, str) else attribute
-    return _PlainUnpickler(io.BytesIO(data), encoding="latin1").load()
+    try:
+        return _PlainUnpickler(io.BytesIO(data), encoding="latin1").load()
+    except MemoryError:
+        raise ValueError("its metadata states an impossible length") from None
 
 
 @contextmanager
@@ -113,13 +119,5 @@ def _opened(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(path, locking=False) as file:
             yield file
-    except (
-        OSError,
-        KeyError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        EOFError,
-        pickle.UnpicklingError,
-    ) as error:
+    except (OSError, EOFError, RuntimeError, pickle.UnpicklingError, *MALFORMED) as error:
         raise SourceError(f"{path}: not a readable NILMTK file ({error})") from None
