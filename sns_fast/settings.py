@@ -1,15 +1,32 @@
 """Typed settings from TOML files, mappings and options, with errors that a user can act on."""
 
 import json
+import re
 import tomllib
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 
-from sns_fast.errors import ConfigError, suggest
+from sns_fast.errors import ConfigError, SourceError, suggest
+from sns_fast.recordings.files import File
+from sns_fast.text.numbers import marks_of, to_float
 from sns_fast.units import PathName
+
+# For a line that is not TOML, by the first pattern that it has.
+_ADVICE = {
+    r"^[^\[#=][^=]*$|^;": "a title or a comment begins with #",
+    r"^[^\"'\[=]*([^\x00-\x7f]|\w \w)[^=]*=": "put a name with spaces or accents in quotes",
+    r'"[^"]*\\': "put a Windows path in single quotes",
+    r"=\s*[-+]?\d+,\d+\s*(#|$)": "write decimals with a point",
+    r";\s*($|\d)": "leave out semicolons, and separate a list with commas",
+    r"=\s*\d+[-/.]\d+[-/.]\d+": "write a date like 2024-03-31, or put it in quotes",
+    r"(?i)=\s*(true|false)\s*(#|$)": "write true and false in lower case",
+    r"=\s*([^\W\d]|[\u2018-\u201e])": 'put text in plain quotes, as in "text"',
+}
 
 
 class Section(BaseModel):
@@ -26,12 +43,8 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, values: Any, info: ValidationInfo) -> Any:
         for key in values if isinstance(values, Mapping) else ():
-            if key in cls.model_fields:
-                continue
-            for name, field in (info.context or cls).model_fields.items():
-                if key in getattr(field.annotation, "model_fields", ()):
-                    raise ValueError(f"the key {key!r} belongs under [{name}]")
-            raise ValueError(f"unknown key {key!r}: {suggest(str(key), cls.model_fields)}")
+            if key not in cls.model_fields:
+                raise ValueError(_about_unknown(str(key), cls, info.context or cls))
         return values
 
 
@@ -57,14 +70,17 @@ def load_settings(
         origin, given = "config", config or {}
     else:
         origin, given = str(config), _read_toml(Path(config))
-    given = _merge(_merge(under or {}, given), _without_none(options))
     try:
+        given = _merge(under or {}, _respelt(root, given))
+        given = _merge(given, _respelt(root, _without_none(options)))
         return root.model_validate(_merge(root.defaults(given), given), context=root)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(str(part) for part in first["loc"] if part != "[key]")
         cause = first["msg"].removeprefix("Value error, ")
         raise ConfigError(": ".join(filter(None, (origin, key, cause)))) from None
+    except (ValueError, ArithmeticError) as error:
+        raise ConfigError(f"{origin}: {error}") from None
 
 
 def config_differences(
@@ -83,11 +99,60 @@ def config_differences(
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except ValueError as error:
-        raise ConfigError(f"{path}: not valid TOML in UTF-8: {error}") from None
+        text = File(path).read_text().replace("\r\n", "\n").replace("\r", "\n")
+        return tomllib.loads(text)
+    except SourceError as error:
+        raise ConfigError(str(error)) from None
+    except (ValueError, RecursionError) as error:
+        # The line itself is not shown, since a cluster's options may hold credentials.
+        at = re.search(r"\(at line (\d+)", str(error))
+        line = text.split("\n")[int(at[1]) - 1 if at else -1].strip()[:200]
+        advice = next((f"; {a}" for mistake, a in _ADVICE.items() if re.search(mistake, line)), "")
+        raise ConfigError(f"{path}: not valid TOML: {error}{advice}") from None
+
+
+def _key(text: Any) -> str:
+    return "_".join(str(text).lower().replace("-", " ").split())
+
+
+def _kinds(annotation: Any) -> tuple[Any, ...]:
+    """What a field may be, with its unions and constraints taken apart."""
+    if get_origin(annotation) in (Union, UnionType, Annotated):
+        return tuple(kind for part in get_args(annotation) for kind in _kinds(part))
+    return (annotation,)
+
+
+def _respelt(annotation: Any, value: Any) -> Any:
+    """`value` with its keys and choices as they are declared, and with decimal points."""
+    for kind in _kinds(annotation):
+        if isinstance(value, Mapping) and (fields := getattr(kind, "model_fields", None)):
+            respelt = {}
+            for key, item in value.items():
+                name = _key(key) if _key(key) in fields else key
+                if name in respelt:
+                    raise ValueError(f"the key {name!r} is given twice")
+                respelt[name] = _respelt(fields[name].annotation, item) if name in fields else item
+            return respelt
+        if isinstance(value, str) and get_origin(kind) is Literal:
+            return next((choice for choice in get_args(kind) if _key(choice) == _key(value)), value)
+        if isinstance(value, str) and kind is float and marks_of(value) == ",":
+            return to_float(value, ",")
+    return value
+
+
+def _about_unknown(key: str, section: type[BaseModel], root: type[BaseModel]) -> str:
+    """Where a key belongs, or else the nearest key: in its own table first, and then in any."""
+    places = {name: ["at the top, above every [table]"] for name in root.model_fields}
+    for table, field in root.model_fields.items():
+        for kind in _kinds(field.annotation):
+            for name in getattr(kind, "model_fields", ()):
+                places.setdefault(name, []).append(f"under [{table}]")
+    if _key(key) in places:
+        return f"the key {key!r} belongs {' or '.join(places[_key(key)])}"
+    near = get_close_matches(_key(key), places, n=1, cutoff=0.8)
+    if near and not get_close_matches(_key(key), section.model_fields, cutoff=0.8):
+        return f"unknown key {key!r}: did you mean {near[0]!r}, {' or '.join(places[near[0]])}?"
+    return f"unknown key {key!r}: {suggest(_key(key), section.model_fields)}"
 
 
 def _without_none(options: Mapping[str, Any]) -> dict[str, Any]:
