@@ -69,8 +69,11 @@ def run_command(*arguments):
     return float(elapsed), int(peak) * (1 if sys.platform == "darwin" else 1024)
 
 
+def table(columns, rows):
+    """In Markdown."""
+    lines = itertools.chain([columns, ["---"] * len(columns)], rows)
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
 def show(title, columns, rows):
-    """Print a Markdown table."""
-    print(f"\n### {title}\n")
-    for row in itertools.chain([columns, ["---"] * len(columns)], rows):
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    print(f"\n### {title}\n\n{table(columns, rows)}", flush=True)

@@ -37,12 +37,22 @@ def show_run(run: sns_models.Run) -> None:
 
 
 def show_evaluation(result: sns_models.Evaluation) -> None:
+    power = ["MAE, W>", "MAE of 0 W>"] * (result.mae is not None)
     show_table(
-        ["label", "support>", "F1>"], ([n, s.support, s.f1] for n, s in result.labels.items())
+        ["label", "support>", "F1>", *power],
+        (
+            [name, s.support, s.f1, *[s.mae, s.mae_of_zero][: len(power)]]
+            for name, s in result.labels.items()
+        ),
     )
     show_table(
-        ["w>", "examples>", "F1>", "everything on>"],
-        ([w, s.examples, s.f1, s.baseline_f1] for w, s in result.by_w.items()),
+        ["w>", "examples>", "F1>", "if steady>", "everything on>"],
+        ([w, s.examples, s.f1, s.steady_f1, s.baseline_f1] for w, s in result.by_w.items()),
+    )
+    kinds = {"steady": result.steady, "switching": result.switching}
+    show_table(
+        ["kind", "examples>", "F1>", "everything on>", "loads>", "found>"],
+        ([name, s.examples, s.f1, s.baseline_f1, s.loads, s.recall] for name, s in kinds.items()),
     )
     for note in result.notes:
         click.echo(note)
@@ -105,11 +115,18 @@ def show_totals(totals: dict[str, Any]) -> None:
 
 
 def show_timeline(timeline: sns_models.Timeline) -> None:
+    power = ["W>"] * any(interval.watts is not None for interval in timeline.intervals)
     if timeline.intervals:
         show_table(
-            ["appliance", "from (s)>", "to (s)>", "probability>"],
+            ["appliance", "from (s)>", "to (s)>", "probability>", *power],
             (
-                [i.label, f"{i.start:,.1f}", f"{i.end:,.1f}", i.probability]
+                [
+                    i.label,
+                    f"{i.start:,.1f}",
+                    f"{i.end:,.1f}",
+                    i.probability,
+                    *[i.watts] * len(power),
+                ]
                 for i in timeline.intervals
             ),
         )

@@ -21,6 +21,7 @@ class Training(Section):
     epochs: PositiveInt = 300
     halve_after: PositiveInt = 5
     stop_after: PositiveInt = 15
+    keep: Literal["best", "last"] = "best"
     validation_examples: PositiveInt = 4096
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"
 

@@ -10,11 +10,10 @@ import numpy as np
 
 from sns_fast.config import Normalization
 from sns_fast.errors import SourceError
+from sns_fast.recordings.labels import MAX_LABELS
 from sns_fast.recordings.source import Mark, Reason, SourceInfo
 from sns_fast.signatures.steady import Steady
 from sns_fast.units import Array
-
-MAX_LABELS = 4096
 
 
 @dataclass(frozen=True)

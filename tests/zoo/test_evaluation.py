@@ -54,7 +54,9 @@ def test_every_score_equals_scikit_learns(half_trained, toy):
         result.threshold
         == tune_threshold(plain["validation/labels"] > 0, probabilities("validation"))[0]
     )
-    truth, predicted = plain["test/labels"], probabilities("test") > result.threshold
+    busy, claimed = plain["test/labels"].any(axis=1), probabilities("test") > result.threshold
+    truth, predicted = plain["test/labels"][busy], claimed[busy]
+    assert (result.empty, result.false_alarms) == ((~busy).sum(), claimed[~busy].any(axis=1).sum())
 
     def score(average, rows=slice(None), predicted=predicted):
         return pytest.approx(
@@ -66,6 +68,16 @@ def test_every_score_equals_scikit_learns(half_trained, toy):
     assert result.baseline_f1 == score("samples", predicted=np.ones_like(truth))
     assert [label.f1 for label in result.labels.values()] == score(None)
     assert [label.support for label in result.labels.values()] == truth.sum(axis=0).tolist()
+    signature, start, stop = (
+        plain[f"test/{name}"][busy] for name in ("signature", "start", "stop")
+    )
+    switches = (signature >= 0) & ((start > 0) | (stop < 4000))
+    assert result.steady.f1 == score("samples", ~switches.any(axis=1))
+    assert result.switching.f1 == score("samples", switches.any(axis=1))
+    label = plain["signatures/label"][signature]
+    switching = np.array([(switches & (label == n)).any(axis=1) for n in range(3)]).T
+    assert result.switching.recall == pytest.approx(predicted[switching].mean())
+    assert result.steady.recall == pytest.approx(predicted[(truth > 0) & ~switching].mean())
     for w, part in result.by_w.items():
         assert part.f1 == score("samples", truth.sum(axis=1) == w)
         assert part.baseline_f1 == pytest.approx(2 * w / (w + 3))

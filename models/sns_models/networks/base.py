@@ -20,6 +20,9 @@ class Network(torch.nn.Module):
     def __init__(self, settings: Any, facts: Any) -> None:
         super().__init__()
 
+    def prepare(self, task: Any) -> None:
+        """Fit buffers to the training data, once, before the first step."""
+
     @staticmethod
     def suggest(trial: "Trial", around: Any) -> dict[str, Any]:
         """Settings for `tune` to try, near the settings `around`."""

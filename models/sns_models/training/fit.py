@@ -25,7 +25,9 @@ from sns_models.training.learner import Learner
 def new_network(kind: type[Network], task: Task, config: RunConfig) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(config.seed)
-        return kind(config.network, task.facts)
+        network = kind(config.network, task.facts)
+    network.prepare(task)
+    return network
 
 
 def count_processes(device: torch.device, devices: int | None, config: RunConfig) -> int:

@@ -91,7 +91,7 @@ class Learner(lightning.LightningModule):
 
         def read(step: int) -> Batch:
             epoch, within = divmod(step, self.schedule.steps_to_an_epoch)
-            return self.task.batch(sampler.rows(epoch, within * share, share), epoch, device)
+            return self.task.batch(sampler.rows(epoch, within * share, share), epoch, step, device)
 
         ahead: deque[Future[Batch]] = deque()
         with ThreadPoolExecutor(1 if device.type == "cpu" else _BATCHES_AHEAD) as pool:
@@ -166,7 +166,7 @@ class Learner(lightning.LightningModule):
             validation_score=result.score,
         )
         state.history, state.losses = [*state.history, point], [0, 0]
-        if state.best is point:
+        if self.schedule.kept(state) is point:
             self.best = {k: v.to("cpu", copy=True) for k, v in self.network.state_dict().items()}
         state.stopped_by = self.schedule.reason_to_stop(state)
         if self._should_prune and self._should_prune(state):

@@ -88,6 +88,10 @@ class Schedule:
     def final_validation_size(self, state: State) -> int:
         return _FINAL_FACTOR * (state.validated or self.settings.validation_examples)
 
+    def kept(self, state: State) -> Point:
+        """The validation whose weights the run would end with."""
+        return state.best if self.settings.keep == "best" else state.history[-1]
+
     def reason_to_stop(self, state: State) -> str | None:
         """Asked after each validation."""
         if self.fraction(state) >= 1:

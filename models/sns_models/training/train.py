@@ -112,7 +112,7 @@ def _finish(
             waited=state.waited / seconds,
             hardware=f"{trainer.world_size} x {name}, {trainer.precision}",
             stopped_by=state.stopped_by or "",
-            best_step=state.best.step,
+            best_step=learner.schedule.kept(state).step,
             validation_score=final.score,
             thresholds=final.thresholds,
             history=state.history,

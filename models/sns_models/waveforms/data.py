@@ -12,6 +12,7 @@ from torch.utils.dlpack import from_dlpack
 import sns_fast
 from sns_fast import Array, PathName
 from sns_models.tasks import Batch
+from sns_models.waveforms.variants import vary
 
 _FRESH_EPOCHS = 2**20
 
@@ -19,9 +20,17 @@ _FRESH_EPOCHS = 2**20
 class Mixtures(torch.utils.data.Dataset[Batch]):
     """One split, as dicts of float32 `current` (amperes), `labels` and `power` (watts).
 
-    Waveforms are read from the store, or rendered if it holds only recipes. With `fresh`, every
-    epoch has new mixtures of the training signatures, at every number of loads that the store has.
-    It works in a `DataLoader` with any number of workers, forked or spawned.
+    Waveforms are read from the store, or rendered if it holds only recipes. It works in a
+    `DataLoader` with any number of workers, forked or spawned.
+
+    Args:
+        store: A data set, or its place.
+        split: "train", "validation" or "test".
+        fresh: Give new mixtures of the training signatures in every epoch, at every w of the store.
+        variety: With `fresh`, how far the devices are changed in every epoch; 1 suits unseen ones.
+        timelines: Add each slot's `load_label`, `load_on`, `load_off`, `load_steady` and
+            `load_power`, as in `sns_fast.Timelines`.
+        seed: Of the fresh mixtures.
     """
 
     def __init__(
@@ -30,6 +39,8 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
         split: str = "train",
         *,
         fresh: bool = False,
+        variety: float = 0.0,
+        timelines: bool = False,
         seed: int = 0,
     ) -> None:
         self.dataset = sns_fast.open_dataset(store) if isinstance(store, str | PathLike) else store
@@ -38,13 +49,16 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
             raise sns_fast.StoreError(
                 f"{store}: has no {split} split to give, only {', '.join(choices)}"
             )
+        if variety and not fresh:
+            raise sns_fast.ConfigError("variety changes the devices of fresh mixtures only")
         self._size, self._fresh = len(self.dataset[split]), fresh
+        self._variety, self._timelines, self._seed = variety, timelines, seed
         self._split = self.dataset[split]
         if fresh:
             self._split = self.dataset.fresh(self._size * _FRESH_EPOCHS, seed=seed)
         # In shared memory, so that persistent workers see each new epoch.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
-        self._renderers: dict[torch.device, sns_fast.CudaRenderer | None] = {}
+        self._renderers: dict[tuple[int, torch.device], sns_fast.Renderer] = {}
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch whose fresh mixtures are given."""
@@ -68,40 +82,57 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
         rows: Sequence[int] | Array,
         epoch: int | None = None,
         device: torch.device | str = "cpu",
+        *,
+        variant: int | None = None,
     ) -> Batch:
-        """Many examples at once, on `device`. With CuPy installed, a GPU renders its own."""
+        """Many examples at once, on `device`. With CuPy installed, a GPU renders its own.
+
+        `variant` numbers the changed devices, by default by the epoch.
+        """
         rows, device = np.asarray(rows, np.int64), torch.device(device)
         if len(rows) and not -self._size <= rows.min() <= rows.max() < self._size:
             raise IndexError(f"there are {self._size:,} examples")
+        epoch = int(self._epoch) if epoch is None else epoch
         if self._fresh:
-            epoch = int(self._epoch) if epoch is None else epoch
             rows = rows % self._size + epoch % _FRESH_EPOCHS * self._size
-        if renderer := self._renderer(device):
-            recipes = self._split.recipes(rows)
-            with torch.cuda.device(device):
-                current = from_dlpack(renderer.on_device(recipes))
-            labels, power = renderer.targets(recipes)
-        else:
+        renderer = self._renderer(
+            (epoch if variant is None else variant) * (self._variety > 0), device
+        )
+        if renderer is self.dataset.renderer:
             examples = self._split[rows]
-            current, labels, power = (
-                torch.from_numpy(examples.current),
-                examples.labels,
-                examples.power,
-            )
-        tensors = {
-            "current": current,
-            "labels": torch.from_numpy(labels).float(),
-            "power": torch.from_numpy(power),
-        }
+            current = torch.from_numpy(examples.current)
+            arrays = {"labels": examples.labels, "power": examples.power}
+        else:
+            recipes = self._split.recipes(rows)
+            current = _render(renderer, recipes)
+            arrays = dict(zip(("labels", "power"), renderer.targets(recipes), strict=True))
+        arrays["labels"] = arrays["labels"].astype(np.float32)
+        if self._timelines:
+            timelines = renderer.timelines(self._split.recipes(rows))
+            arrays |= {f"load_{name}": values for name, values in vars(timelines).items()}
+        tensors = {"current": current} | {n: torch.from_numpy(a) for n, a in arrays.items()}
         return {name: tensor.to(device) for name, tensor in tensors.items()}
 
-    def _renderer(self, device: torch.device) -> "sns_fast.CudaRenderer | None":
-        if device.type == "cuda" and device not in self._renderers:
-            renderer = None
+    def _renderer(self, variant: int, device: torch.device) -> sns_fast.Renderer:
+        if renderer := self._renderers.get((variant, device)):
+            return renderer
+        renderer, library = self.dataset.renderer, self.dataset.library
+        if self._variety:
+            members = np.flatnonzero(self.dataset.signature_split == 0)
+            library = vary(
+                library, members, self._variety, np.random.default_rng([self._seed, variant])
+            )
+            renderer = sns_fast.Renderer(library, renderer.window)
+        if device.type == "cuda":
             with suppress(sns_fast.ConfigError):
                 gpu = torch.cuda.current_device() if device.index is None else device.index
-                renderer = sns_fast.CudaRenderer(
-                    self.dataset.library, self.dataset.renderer.window, gpu
-                )
-            self._renderers[device] = renderer
-        return self._renderers.get(device)
+                renderer = sns_fast.CudaRenderer(library, renderer.window, gpu)
+        self._renderers = {(variant, device): renderer}
+        return renderer
+
+
+def _render(renderer: sns_fast.Renderer, recipes: sns_fast.Recipes) -> torch.Tensor:
+    if not isinstance(renderer, sns_fast.CudaRenderer):
+        return torch.from_numpy(renderer.current(recipes))
+    with torch.cuda.device(renderer.gpu):
+        return from_dlpack(renderer.on_device(recipes))

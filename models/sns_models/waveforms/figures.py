@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 from sns_fast import styled
 
 if TYPE_CHECKING:
-    from sns_models.waveforms.evaluation import Evaluation
     from sns_models.waveforms.prediction import Timeline
+    from sns_models.waveforms.scores import Evaluation
 
 _QUIETEST_LABELS = 10
 
@@ -26,8 +26,10 @@ def draw_by_loads(result: "Evaluation") -> Figure:
     loads, scores = list(result.by_w), list(result.by_w.values())
     axes.bar_label(axes.bar(loads, [s.f1 for s in scores], label=result.model), fmt="%.2f", size=9)
     axes.plot(loads, [s.baseline_f1 for s in scores], "o--", color="C1", label="everything on")
+    if steady := {w: s.steady_f1 for w, s in result.by_w.items() if s.steady_f1 is not None}:
+        axes.plot(list(steady), list(steady.values()), "D", color="black", label="all steady")
     axes.set(xlabel="loads at once, w", ylabel="mean F1", xticks=loads, ylim=(0, 1.08))
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     return figure
 
 

@@ -26,6 +26,8 @@ class Interval(BaseModel):
     start: float
     end: float
     probability: float
+    watts: float | None = None
+    """Its mean power, from a model that estimates it."""
 
 
 class Timeline(BaseModel):
@@ -83,7 +85,7 @@ def _by_step(found: Scan) -> Array:
 
 def _intervals(found: Scan, labels: list[str], threshold: float) -> list[Interval]:
     intervals = []
-    for label, probability in zip(labels, _by_step(found).T, strict=True):
+    for label, probability, watts in zip(labels, _by_step(found).T, found.watts.T, strict=True):
         switches = np.flatnonzero(np.diff(probability > threshold, prepend=False, append=False))
         intervals += [
             Interval(
@@ -91,10 +93,19 @@ def _intervals(found: Scan, labels: list[str], threshold: float) -> list[Interva
                 start=round(found.edges[first], 3),
                 end=round(found.edges[end], 3),
                 probability=round(float(probability[first:end].mean()), 3),
+                watts=_mean_power(watts, found.span, first, end),
             )
             for first, end in switches.reshape(-1, 2)
         ]
     return sorted(intervals, key=lambda interval: interval.start)
+
+
+def _mean_power(watts: Array, span: int, first: int, end: int) -> float | None:
+    """Over the steps from `first` to `end`, by the windows that cover the most of them."""
+    windows = np.arange(max(first - span + 1, 0), min(end, len(watts)))
+    covered = np.minimum(windows + span, end) - np.maximum(windows, first)
+    mean = watts[windows[covered == covered.max()]].mean() * span / covered.max()
+    return None if np.isnan(mean) else round(max(float(mean), 0), 1)
 
 
 def _write(timeline: Timeline, out: Path, simulated: bool) -> None:

@@ -1,10 +1,11 @@
 """Training on mixtures: which labels are present in a window of current."""
 
 from collections.abc import Callable
+from typing import Annotated, Literal, Protocol, Self, runtime_checkable
 
 import numpy as np
 import torch
-from pydantic import BaseModel, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import sns_fast
@@ -18,12 +19,37 @@ from sns_models.waveforms.metrics import tune_threshold
 
 SAMPLES_AT_ONCE = 64 * 20_000
 _SCALING_BATCHES = 16
+_VARIETY_BY_SPLIT = {"device": 1.5, "recording": 0.1}
+_USES_OF_A_VARIANT = 20  # examples' samples to one of the library's, so that varying costs little
+_POWER_WEIGHT = 0.01
+_SMALL_WATTS = 20.0
+
+
+@runtime_checkable
+class EstimatesPower(Protocol):
+    def with_power(self, current: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The logits, and each label's mean power over the window in watts."""
+
+
+def outputs_of(network: torch.nn.Module, current: torch.Tensor) -> torch.Tensor:
+    """Logits and watts, as (2, batch, labels). The watts are NaN if the network has none."""
+    if isinstance(network, EstimatesPower):
+        return torch.stack(network.with_power(current))
+    logits = network(current)
+    return torch.stack([logits, torch.full_like(logits, torch.nan)])
 
 
 class Data(Section):
     """Where training examples come from."""
 
     fresh: bool = False
+    variety: Annotated[float, Field(ge=0, le=4)] | Literal["auto"] = 0.0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not self.fresh and self.variety not in (0, "auto"):
+            raise ValueError("variety needs fresh = true")
+        return self
 
 
 class WaveformConfig(RunConfig):
@@ -64,22 +90,45 @@ class WaveformTask(Task):
                 f"{store}: has no validation split, which choosing a checkpoint and a threshold "
                 "needs; generate it with a share for one in split.fractions"
             )
-        self._train = Mixtures(dataset, fresh=config.data.fresh, seed=config.seed)
+        fresh, variety = config.data.fresh, config.data.variety
+        if variety == "auto":
+            # The split says whether the user's devices will be new ones or those recorded.
+            variety = _VARIETY_BY_SPLIT[dataset.config.split.by] * fresh
+        self._train = Mixtures(dataset, fresh=fresh, variety=variety, seed=config.seed)
+        to_a_step = config.training.batch_size * dataset.renderer.window
+        self._steps_to_a_variant = (
+            1 + _USES_OF_A_VARIANT * len(dataset.library.current) // to_a_step
+        )
         self._validation = Mixtures(dataset, "validation")
         self._chances = config.augment
         self.location, self.digest = dataset.library.origin or "", dataset.fingerprint or ""
         self.examples = len(self._train)
         self.facts = _describe(dataset)
 
-    def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
-        return self._train.batch(rows, epoch, device)
+    def mean_cycles(self) -> Array:
+        """The mean cycle of each training signature, in amperes."""
+        dataset = self._train.dataset
+        cycle, members = (
+            dataset.config.normalize.cycle,
+            np.flatnonzero(dataset.signature_split == 0),
+        )
+        return np.array([dataset.library[n].reshape(-1, cycle).mean(axis=0) for n in members])
+
+    def batch(self, rows: Array, epoch: int, step: int, device: torch.device) -> Batch:
+        return self._train.batch(rows, epoch, device, variant=step // self._steps_to_a_variant)
 
     def loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
-        logits = network(augment(batch["current"], self._chances))
-        return binary_cross_entropy_with_logits(logits, batch["labels"])
+        logits, watts = outputs_of(network, augment(batch["current"], self._chances))
+        loss = binary_cross_entropy_with_logits(logits, batch["labels"])
+        if not isinstance(network, EstimatesPower):
+            return loss
+        # Between an absolute and a relative error, so that both kettles and lamps count. Labels
+        # that are off are left out: they are most, and would teach it to say 0 W for all.
+        error = (watts - batch["power"]).abs() / (batch["power"].abs() + _SMALL_WATTS).sqrt()
+        return loss + _POWER_WEIGHT * (error * batch["labels"]).mean()
 
     def validate(self, network: torch.nn.Module, examples: int) -> Validation:
-        logits, truth = infer(network, self._validation, examples)
+        (logits, _), (truth, _) = infer(network, self._validation, examples)
         loss = binary_cross_entropy_with_logits(logits, truth).item()
         threshold, score = tune_threshold(truth.bool().numpy(), logits.sigmoid().numpy())
         return Validation(loss, score, {"presence": threshold})
@@ -92,15 +141,15 @@ def infer(
     examples: int,
     advance: Callable[[int], None] = lambda _: None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The logits and the labels of a split's first examples, which are a fair sample."""
+    """`outputs_of` a split's first examples, a fair sample, and their labels and watts."""
     count, step = min(examples, len(data)), max(SAMPLES_AT_ONCE // data.dataset.renderer.window, 1)
-    logits, truth = torch.empty(2, count, len(data.dataset.labels))
+    found, truth = torch.empty(2, 2, count, len(data.dataset.labels))
     for first in range(0, count, step):
         batch = data.batch(np.arange(first, min(first + step, count)), device=device_of(network))
-        logits[first : first + step] = network(batch["current"])
-        truth[first : first + step] = batch["labels"]
+        found[:, first : first + step] = outputs_of(network, batch["current"])
+        truth[:, first : first + step] = torch.stack([batch["labels"], batch["power"]])
         advance(len(batch["labels"]))
-    return logits, truth
+    return found, truth
 
 
 def steady_rms(cycles: Array) -> float:
@@ -123,7 +172,7 @@ def _describe(dataset: sns_fast.Dataset) -> WaveformFacts:
     members = np.flatnonzero(dataset.signature_split == 0).tolist()
     rms = [np.sqrt(np.square(library[index]).mean()) for index in members]
     totals, counts = (
-        np.bincount(library.label[members], w, len(dataset.labels)) for w in (rms, None)
+        np.bincount(library.label[members], w, len(library.labels)) for w in (rms, None)
     )
     trained = [library.recordings[index] for index in members]
     return WaveformFacts(
@@ -134,7 +183,7 @@ def _describe(dataset: sns_fast.Dataset) -> WaveformFacts:
         min_on=dataset.config.mix.min_on,
         mean=mean,
         std=np.sqrt(square - mean**2),
-        label_rms=(totals / np.maximum(counts, 1)).tolist(),
+        label_rms=(totals / np.maximum(counts, 1))[: len(dataset.labels)].tolist(),
         quietest=min(steady_rms(library[index].reshape(-1, settings.cycle)) for index in members),
         simulated=library.simulated,
         devices=sorted({recording.device.casefold() for recording in trained if recording.device}),

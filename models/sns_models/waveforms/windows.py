@@ -8,7 +8,7 @@ import torch
 
 from sns_fast import Array, Cycles
 from sns_models.hardware import device_of
-from sns_models.waveforms.task import SAMPLES_AT_ONCE, WaveformFacts, steady_rms
+from sns_models.waveforms.task import SAMPLES_AT_ONCE, WaveformFacts, outputs_of, steady_rms
 
 _IMPLAUSIBLE = 1000  # amperes
 _QUIETEST_AUDIBLE = 0.002  # amperes; a library may hold a recording of nothing
@@ -24,6 +24,8 @@ class Scan:
     """For each step, whether no appliance runs."""
     probability: Array
     """Of shape (windows, labels). Window n covers the steps from n to n + `span`."""
+    watts: Array
+    """Likewise each label's mean power, or NaN if the network estimates none."""
     span: int
     ragged: bool
     """Whether the last step is short, so that the last window reaches into the one before."""
@@ -51,8 +53,9 @@ def scan(
     def flush() -> None:
         if pending:
             batch = torch.from_numpy(np.stack(list(pending.values()))).flatten(1)
-            probability = network(batch.to(device_of(network))).sigmoid().cpu().numpy()
-            found.update(zip(pending, probability, strict=True))
+            outputs = outputs_of(network, batch.to(device_of(network))).cpu()
+            outputs[0].sigmoid_()
+            found.update(zip(pending, outputs.transpose(0, 1).numpy(), strict=True))
             pending.clear()
 
     for block in blocks:
@@ -75,9 +78,9 @@ def scan(
     if total % step or total < span * step:
         pending[windows - 1] = np.pad(held, ((0, span * step - len(held)), (0, 0)))
     flush()
-    probability = np.zeros((windows, len(facts.labels)), np.float32)
+    probability, watts = np.zeros((2, windows, len(facts.labels)), np.float32)
     for number, row in found.items():
-        probability[number] = row
+        probability[number], watts[number] = row
 
     notes = [f"{missing:,} sample(s) were not numbers, and were taken as zero."] * bool(missing)
     notes += [f"{unpowered:,.1f} s had no mains voltage, and count as no current."] * (
@@ -87,4 +90,4 @@ def scan(
     if energy < 0 and not all(silent):
         notes.append("The mean power is negative: unless the home exports, the probe is reversed.")
     times = np.array([0, *edges[1:], duration])
-    return Scan(times, np.array(silent), probability, span, total % step > 0, notes)
+    return Scan(times, np.array(silent), probability, watts, span, total % step > 0, notes)

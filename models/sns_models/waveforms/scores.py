@@ -1,0 +1,175 @@
+"""From a network's outputs and the truth to the scores of an evaluation."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from pydantic import BaseModel
+
+from sns_fast import Array
+from sns_models.runs import Run
+from sns_models.waveforms.metrics import f1
+
+
+class LoadsScore(BaseModel):
+    """The examples with one number of labels on."""
+
+    examples: int
+    f1: float
+    baseline_f1: float
+    steady_f1: float | None
+    """Of those in which every load is steady."""
+
+
+class KindScore(BaseModel):
+    """Steady loads and the examples that have only such; or the other loads and examples."""
+
+    examples: int
+    f1: float | None
+    baseline_f1: float | None
+    loads: int
+    recall: float | None
+    """The share of these loads that was found, in any example."""
+
+
+class LabelScore(BaseModel):
+    """One label. Its F1 is None if it is never on and never predicted."""
+
+    support: int
+    f1: float | None
+    rms: float
+    mae: float | None
+    """Of its mean power in a window, in watts, with 0 W where it is not predicted."""
+    mae_of_zero: float | None
+
+
+class Evaluation(BaseModel):
+    """Scores at the threshold that was tuned on validation data."""
+
+    model: str
+    data: str
+    split: str
+    simulated: bool
+    examples: int
+    threshold: float
+    f1: float
+    """The mean over examples, which is the paper's mean over w weighted by their examples."""
+    f1_over_w: float
+    """The plain mean over w."""
+    macro_f1: float
+    """The mean over the labels that occur."""
+    baseline_f1: float
+    """Of saying that everything is on."""
+    steady: KindScore
+    switching: KindScore
+    empty: int
+    """The examples with no label on. F1 has no meaning there, so they are in no other score."""
+    false_alarms: int
+    """How many of those had a label predicted."""
+    mae: float | None
+    mae_of_zero: float | None
+    """The means over labels, for a model that estimates power."""
+    by_w: dict[int, LoadsScore]
+    labels: dict[str, LabelScore]
+    devices: int | None
+    devices_seen: int | None
+    """How many of the scored `devices` were in training; None if they have no names."""
+    notes: list[str]
+    report: str | None = None
+
+
+@dataclass
+class Scored:
+    """What was predicted and what was true. Arrays are (examples, labels), but for `calm`."""
+
+    probability: Array
+    truth: Array
+    steady: Array
+    """Where a label is on, and none of its devices switches."""
+    calm: Array
+    """For each example, whether no load switches, in the background either."""
+    watts: Array | None = None
+    true_watts: Array | None = None
+    notes: list[str] = field(default_factory=list)
+    simulated: bool = False
+    devices: int | None = None
+    devices_seen: int | None = None
+
+
+def summarize(run: Run, scored: Scored, where: str, split: str) -> Evaluation:
+    threshold, busy = run.outcome.thresholds["presence"], scored.truth.any(axis=1)
+    claimed = scored.probability > threshold
+    truth, predicted, steady, calm = (
+        values[busy] for values in (scored.truth, claimed, scored.steady, scored.calm)
+    )
+    loads, support = truth.sum(axis=1), truth.sum(axis=0)
+    by_example, by_label = f1(truth, predicted, 1), f1(truth, predicted, 0)
+    baseline = f1(truth, np.ones_like(truth), 1)
+    by_w = {
+        int(w): LoadsScore(
+            examples=int(np.sum(loads == w)),
+            f1=by_example[loads == w].mean(),
+            baseline_f1=baseline[loads == w].mean(),
+            steady_f1=_mean(by_example[(loads == w) & calm]),
+        )
+        for w in np.unique(loads)
+    }
+
+    def kind(examples: Array, on: Array) -> KindScore:
+        return KindScore(
+            examples=int(examples.sum()),
+            f1=_mean(by_example[examples]),
+            baseline_f1=_mean(baseline[examples]),
+            loads=int(on.sum()),
+            recall=_mean(predicted[on]),
+        )
+
+    errors = np.empty((2, 0, truth.shape[1]))
+    if scored.watts is not None and scored.true_watts is not None:
+        estimates = [np.where(claimed, scored.watts.clip(0), 0), np.zeros_like(scored.watts)]
+        errors = np.abs(estimates - scored.true_watts)[:, busy]
+    labels = {
+        name: LabelScore(
+            support=int(support[n]),
+            f1=by_label[n] if support[n] or predicted[:, n].any() else None,
+            rms=run.facts.label_rms[n],
+            mae=_mean(errors[0, :, n]),
+            mae_of_zero=_mean(errors[1, :, n]),
+        )
+        for n, name in enumerate(run.facts.labels)
+    }
+    empty, alarms = int(np.sum(~busy)), int(claimed[~busy].any(axis=1).sum())
+    notes = ["The data is simulated."] * scored.simulated
+    notes += ["The model was trained on simulated recordings."] * (
+        run.facts.simulated > scored.simulated
+    )
+    notes += scored.notes
+    notes += [
+        f"Not scored: {empty} window(s) with nothing on, {alarms} with a false alarm."
+    ] * bool(empty)
+    return Evaluation(
+        model=run.record.model,
+        data=where,
+        split=split,
+        simulated=scored.simulated,
+        examples=len(truth),
+        threshold=threshold,
+        f1=by_example.mean(),
+        f1_over_w=float(np.mean([score.f1 for score in by_w.values()])),
+        macro_f1=by_label[support > 0].mean(),
+        baseline_f1=baseline.mean(),
+        steady=kind(calm, steady),
+        switching=kind(~calm, truth & ~steady),
+        empty=empty,
+        false_alarms=alarms,
+        mae=_mean(errors[0]),
+        mae_of_zero=_mean(errors[1]),
+        by_w=by_w,
+        labels=labels,
+        devices=scored.devices,
+        devices_seen=scored.devices_seen,
+        notes=notes,
+    )
+
+
+def _mean(values: Array) -> float | None:
+    return float(values.mean(dtype=np.float64)) if values.size else None

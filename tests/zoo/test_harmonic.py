@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import torch
+
+import sns_fast
+import sns_models
+from sns_models.waveforms.variants import vary
+from tests.signals import phasors, watts
+from tests.zoo.conftest import current_of, home
+
+SMALL = {
+    "network": {"edges": 6, "edge_width": 32, "level_width": 48, "blocks": 1},
+    "training": {"batch_size": 64, "validation_examples": 128, "precision": "32-true"},
+    "data": {"variety": 0.2},
+}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory, toy):
+    return sns_models.train("harmonic", toy, tmp_path_factory.mktemp("h"), config=SMALL, steps=400)
+
+
+def test_it_finds_steady_and_switching_loads_and_their_power(trained):
+    result = sns_models.evaluate(trained)
+    assert min(result.steady.f1, result.switching.f1, result.steady.recall) > 0.97
+    assert result.mae < 0.15 * result.mae_of_zero
+    assert result.false_alarms == 0 < result.empty
+
+
+def test_predict_gives_each_appliances_watts(trained, models, tmp_path):
+    np.save("home.npy", np.column_stack(home([("fan", 0, 12), ("kettle", 4, 9)], seconds=12)))
+    fan, kettle = models("predict", trained.path, "home.npy", "--rate", 8000, "--json")["intervals"]
+    assert (fan["label"], fan["start"], kettle["label"]) == ("fan", 0, "kettle")
+    assert (fan["end"], kettle["start"], kettle["end"]) == pytest.approx((12, 4, 9), abs=0.41)
+    expected = watts(current_of("fan", 2 * np.pi * np.arange(80) / 80))
+    assert (fan["watts"], kettle["watts"]) == pytest.approx((expected, expected), rel=0.15)
+
+
+def test_it_tells_loads_apart_by_phase_alone(tmp_path):
+    """Their spectrograms are equal, so COLD cannot."""
+    angle = 2 * np.pi * np.arange(8000) / 80
+    sources = [
+        sns_fast.Recording(
+            311 * np.cos(angle), (1 + n / 20) * np.cos(angle - lag), 4000, label, f"{label}{n}"
+        )
+        for label, lag in (("motor", 0.6), ("capacitor", -0.6))
+        for n in range(10)
+    ]
+    mix = {"examples": 1000, "window": 1.0, "min_on": 0.2, "loads": [1]}
+    sns_fast.generate(tmp_path / "s", sources, config={"mix": mix})
+    run = sns_models.train("harmonic", tmp_path / "s", tmp_path / "r", config=SMALL, steps=60)
+    assert sns_models.evaluate(run, report=False).f1 > 0.98
+
+
+@pytest.mark.parametrize("cycles", [1, 2, 7, 50, 3001])
+def test_any_window_and_silence_give_finite_outputs(trained, cycles):
+    current = torch.randn(2, 80 * cycles) * torch.tensor([[0.0], [30.0]])
+    logits, power = trained.network.with_power(current)
+    assert logits.shape == power.shape == (2, 3)
+    assert logits.isfinite().all()
+    assert not power[0].any()
+
+
+def test_short_cycles_and_background_loads(tmp_path):
+    config = {
+        "normalize": {"rate": 400},
+        "simulator": {"devices": 4, "recordings": 1},
+        "mix": {"examples": 200, "window": 1.0, "labels": ["fan", "kettle"]},
+    }
+    sns_fast.generate(tmp_path / "s", config=config)
+    run = sns_models.train("harmonic", tmp_path / "s", tmp_path / "r", config=SMALL, steps=3)
+    assert list(sns_models.evaluate(run).labels) == ["fan", "kettle"]
+
+
+def test_variants_change_only_the_members_and_alike_in_every_cycle(toy_library):
+    members = np.arange(0, 30, 2)
+    varied = vary(toy_library, members, 1.0, np.random.default_rng(0))
+    sizes = []
+    for index in range(30):
+        before, after = (phasors(one[index].reshape(-1, 80)) for one in (toy_library, varied))
+        ratio = after / before
+        assert ratio == pytest.approx(np.full(len(ratio), ratio[0].real), rel=1e-4)
+        assert np.array_equal(varied[index], toy_library[index]) == (index not in members)
+        sizes += [np.log(ratio[0].real)] * (index in members)
+    assert np.std(sizes) == pytest.approx(0.4, abs=0.15)
+
+
+def test_varied_mixtures_have_their_own_power_as_targets(toy):
+    data = sns_models.Mixtures(toy, fresh=True, variety=1, timelines=True)
+    first, again, other = (data.batch(range(40), 0, variant=n) for n in (3, 3, 4))
+    assert torch.equal(first["current"], again["current"])
+    assert torch.equal(first["labels"], other["labels"])
+    assert not torch.equal(first["current"], other["current"])
+    expected = [watts(current) for current in first["current"].numpy()]
+    assert first["power"].sum(1).tolist() == pytest.approx(expected, abs=0.05)
+    assert first["load_power"].sum(1).mean(1).tolist() == pytest.approx(expected, abs=0.05)
+    with pytest.raises(sns_fast.ConfigError, match="fresh"):
+        sns_models.Mixtures(toy, variety=1)
