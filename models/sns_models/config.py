@@ -49,14 +49,17 @@ def load_run_config(model: str, config: ConfigLike = None, **options: Any) -> Ru
                     f"{model} has no preset {name!r}; its presets: {', '.join(presets) or 'none'}"
                 )
             preset = presets.get(str(name), {})
-            training = entry.config.get("training", {}) | preset.get("training", {})
+            sections = {
+                section: entry.config.get(section, {}) | preset.get(section, {})
+                for section in ("training", *entry.config, *preset)
+            }
             # A budget of the user's replaces the model's own number of steps.
             if isinstance(own := given.get("training"), Mapping) and own.keys() & {
                 "minutes",
                 "epochs",
             }:
-                training["steps"] = None
-            return entry.config | preset | {"training": training}
+                sections["training"]["steps"] = None
+            return sections
 
     root = create_model("Config", __base__=Defaults, network=(network.Settings, network.Settings()))
     settings: RunConfig = load_settings(root, config, **options)
