@@ -1,54 +1,19 @@
 """Training on household power: each appliance's watts and status from the aggregate."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeAlias
-
 import numpy as np
 import torch
-from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, PositiveInt
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import sns_fast
-from sns_fast import Array, ConfigError, Household, Levels, PathName, Rule, Section
-from sns_models.config import RunConfig
+from sns_fast import Array, ConfigError, Household, Levels, PathName, Rule
+from sns_models.power.config import PRESETS, PowerConfig
+from sns_models.power.remix import Remixer
 from sns_models.power.windows import INPUT, MARGIN, OUTPUT, SCALE, normalized, slide, stretches
 from sns_models.tasks import Batch, Label, Task, Validation
 
-Method: TypeAlias = Literal["mp", "vs", "at", "auto"]
-
 _REGRESSION_SCALE = 0.0066  # k of equation 15
-_THREE = ["dishwasher", "fridge", "washing_machine"]
-
-
-class Data(Section):
-    """Which houses and appliances, and how they are split in time."""
-
-    model_config = Section.model_config | {"coerce_numbers_to_str": True}
-
-    appliances: list[str] | None = None
-    houses: list[str] | None = None
-    held_out: list[str] = []
-    scored: list[str] | None = None
-    fractions: tuple[PositiveFloat, PositiveFloat, NonNegativeFloat] = (0.8, 0.1, 0.1)
-    random_offsets: bool = True
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if abs(sum(self.fractions) - 1) > 1e-6:
-            raise ValueError("fractions must add up to 1")
-        return self
-
-
-class Targets(Section):
-    """What counts as ON, and the weight of getting it right."""
-
-    method: Method | None = None
-    at: dict[str, tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]] = {}
-    weight: Annotated[float, Field(ge=0, le=1)] = 0.5
-
-
-class PowerConfig(RunConfig):
-    data: Data = Data()
-    targets: Targets = Targets()
+_ABSOLUTE_SCALE = 200.0  # W; it makes the two terms of a trained network about as large
 
 
 class ApplianceFacts(BaseModel):
@@ -113,27 +78,7 @@ class PowerTask(Task):
     Facts = PowerFacts
     evaluate = "sns_models.power.evaluation:evaluate"
     predict = "sns_models.power.prediction:predict"
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "ukdale": {"data": {"appliances": _THREE, "houses": ["2", "5"], "held_out": ["1"]}},
-        "paper": {
-            "data": {
-                "appliances": _THREE,
-                "houses": ["1", "2", "5"],
-                "scored": ["1"],
-                "random_offsets": False,
-            },
-            "targets": {"method": "at", "weight": 1.0},
-            "training": {
-                "learning_rate": 1e-4,
-                "steps": None,
-                "epochs": 300,
-                "halve_after": 300,
-                "stop_after": 300,
-                "gradient_clip": 1e9,
-                "precision": "32-true",
-            },
-        },
-    }
+    presets = PRESETS
 
     def __init__(self, store: PathName, config: PowerConfig) -> None:
         data, settings = sns_fast.open_households(store), config.data
@@ -181,17 +126,31 @@ class PowerTask(Task):
             )
         if not np.isfinite(self._validation[1]).any():
             raise sns_fast.StoreError(f"{store}: has no validation data: that part is all missing")
+        if settings.remix:
+            self._remixer = Remixer(
+                self._aggregate,
+                self._targets,
+                np.cumsum([len(house.aggregate) + 1 for house in trained]),
+                [(f.rules[f.method], f.rules["mp"].threshold) for f in facts.appliances.values()],
+                facts.period,
+            )
 
     def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
         first, end = self._windows[rows].T
-        if self._config.data.random_offsets:
-            shares = np.array(
-                [np.random.default_rng((self._config.seed, epoch, row)).random() for row in rows]
-            )
+        seed, settings = self._config.seed, self._config.data
+        if settings.random_offsets:
+            shares = np.array([np.random.default_rng((seed, epoch, row)).random() for row in rows])
             first = first + (shares * np.minimum(OUTPUT, end - INPUT - first + 1)).astype(int)
         samples = first[:, None] + np.arange(INPUT)
-        power, status = self._targets[:, samples[:, MARGIN:-MARGIN]]
-        arrays = {"aggregate": self._aggregate[samples], "power": power, "status": status}
+        aggregate, targets = self._aggregate[samples], self._targets[:, samples]
+        rng = np.random.default_rng((seed, epoch, len(rows), *rows))
+        if (remixed := rng.random(len(rows)) < settings.remix).any():
+            others = rng.choice(self._windows[:, 0], remixed.sum())
+            aggregate[remixed], targets[:, remixed] = self._remixer.households(
+                rng, first[remixed], others
+            )
+        power, status = targets[:, :, MARGIN:-MARGIN]
+        arrays = {"aggregate": aggregate, "power": power, "status": status}
         return {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
 
     def loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
@@ -208,9 +167,13 @@ class PowerTask(Task):
     def _loss(
         self, power: torch.Tensor, logits: torch.Tensor, watts: torch.Tensor, status: torch.Tensor
     ) -> torch.Tensor:
-        """Equation 15, over the samples in which an appliance is known."""
+        """Equation 15, or it with absolute errors, over the samples with a known appliance."""
         known, weight = ~watts.isnan(), self._config.targets.weight
-        regression = ((power - watts.nan_to_num()) / SCALE).square() / _REGRESSION_SCALE
+        error = power - watts.nan_to_num()
+        if self._config.targets.error == "absolute":
+            regression = error.abs() / _ABSOLUTE_SCALE
+        else:
+            regression = (error / SCALE).square() / _REGRESSION_SCALE
         classification = binary_cross_entropy_with_logits(
             logits, status.nan_to_num(), reduction="none"
         )
