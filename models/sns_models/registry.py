@@ -63,6 +63,15 @@ MODELS = {
         "sns_models.networks.gru:Gru",
         {"training": _POWER | {"learning_rate": 5e-3, "steps": 2000}},
     ),
+    "tcn": Model(
+        "For household power: a dilated convolutional net that learns from remixed houses.",
+        "sns_models.networks.tcn:Tcn",
+        {
+            "data": {"remix": 0.75},
+            "targets": {"error": "absolute", "filter_status": True},
+            "training": {"batch_size": 16, "learning_rate": 6e-3, "steps": 10_000},
+        },
+    ),
 }
 
 

@@ -6,6 +6,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from sklearn import metrics
 
 import sns_fast
@@ -14,9 +15,10 @@ from sns_models.config import load_run_config
 from sns_models.networks.conv import Conv
 from sns_models.networks.gru import Gru
 from sns_models.networks.layers import BidirectionalGru
+from sns_models.networks.tcn import Tcn, floor_of
 from sns_models.power.metrics import score_power, score_status
 from sns_models.power.task import PowerTask
-from sns_models.power.windows import slide
+from sns_models.power.windows import slide, stretches
 from tests.power.conftest import assert_equal
 
 SMALL = {"network": {"width": 8}, "training": {"batch_size": 16, "learning_rate": 0.01}}
@@ -293,3 +295,68 @@ def test_a_sweep_writes_the_papers_tables_and_resumes(models, simulated, tmp_pat
         f"| unseen | at | conv | {np.mean(errors):.1f} ± {np.std(errors, ddof=1):.1f} |" in output
     )
     assert (tmp_path / "out/fridge.png").exists()
+
+
+def test_a_preset_keeps_the_rest_of_a_models_own_sections():
+    config = load_run_config("tcn", preset="ukdale")
+    assert (config.data.held_out, config.data.remix) == (["1"], 0.75)
+    assert load_run_config("tcn", preset="paper").targets.error == "absolute"
+    for model in ("conv", "gru"):
+        config = load_run_config(model, preset="ukdale")
+        assert (config.data.remix, config.targets.error) == (0, "squared")
+        assert not config.targets.filter_status
+
+
+def test_the_absolute_error_can_replace_the_squared(simulated):
+    task = task_of(simulated, targets={"weight": 0, "error": "absolute"})
+    batch = task.batch(np.arange(task.examples), 0, CPU)
+    known, power = batch["power"].isfinite(), torch.rand(batch["power"].shape)
+    watts = metrics.mean_absolute_error(batch["power"][known], 2000 * power[known])
+    assert task.loss(lambda _: (power, power), batch).item() == pytest.approx(watts / 200, rel=1e-4)
+
+
+@pytest.mark.parametrize("span", [1, 9, 33, 129])
+def test_the_floor_equals_scipys_opening(span):
+    watts = np.random.default_rng(0).normal(size=(2, 512)).cumsum(1)
+    expected = ndimage.grey_opening(watts, (1, span), mode="nearest")
+    assert np.array_equal(floor_of(torch.from_numpy(watts), span), expected)
+
+
+def test_tcns_power_is_gated_by_its_status(simulated):
+    facts = task_of(simulated, preset="ukdale").facts
+    network = Tcn(load_run_config("tcn").network, facts)
+    torch.nn.init.zeros_(network.head.weight)
+    network.head.bias.data[:3] = torch.tensor([-30, 0, 30])
+    power, logits = network(torch.randn(2, 510))
+    assert power.shape == logits.shape == (2, 480, 3)
+    on = np.array([fitted.levels["at"].on_power for fitted in facts.appliances.values()])
+    assert np.allclose(2000 * power.detach().numpy(), on * [0, 0.5, 1], atol=0.01)
+
+
+def test_tcn_learns_and_predicts_runs_that_the_rule_allows(simulated, tmp_path):
+    config = {"network": {"width": 8, "blocks": 4}}
+    run = sns_models.train("tcn", simulated, tmp_path, preset="ukdale", config=config, steps=400)
+    result = sns_models.evaluate(run, report=False)
+    for scores in (result.appliances, result.unseen):
+        for name in ("dishwasher", "fridge"):
+            assert scores[name].f1 > scores[name].baseline.f1 + 0.1
+            assert scores[name].mae < scores[name].baseline.mae_of_zero
+    aggregate = sns_fast.open_households(simulated)["house_1"].aggregate
+    series = sns_models.predict(run, aggregate)
+    assert np.array_equal(np.isnan(series.status["dishwasher"]), np.isnan(aggregate))
+    assert np.diff(stretches(series.status["dishwasher"] == 1)).min() >= 30
+
+
+def test_tcn_is_swept_and_tuned(simulated, tmp_path):
+    options = {"preset": "ukdale", "config": {"network": {"width": 2, "blocks": 1}}, "steps": 2}
+    swept = sns_models.sweep(
+        "tcn", simulated, tmp_path / "sweep", methods=["at"], weights=[0, 1], **options
+    )
+    scores = [cell.scores.appliances["fridge"] for cell in swept.cells]
+    assert [(score.status_from, score.power_from) for score in scores] == [
+        ("power head", "power head"),
+        ("status head", "status head"),
+    ]
+    study = sns_models.tune("tcn", simulated, tmp_path / "study", trials=1, **options)
+    assert set(study.best.settings["network"]) == {"width", "blocks"}
+    assert load_run_config("tcn", study.best_config).data.remix == 0.75
