@@ -6,7 +6,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
 from sklearn import metrics
 
 import sns_fast
@@ -316,9 +315,10 @@ def test_the_absolute_error_can_replace_the_squared(simulated):
 
 
 @pytest.mark.parametrize("span", [1, 9, 33, 129])
-def test_the_floor_equals_scipys_opening(span):
+def test_the_floor_is_the_greatest_of_the_least_values_nearby(span):
     watts = np.random.default_rng(0).normal(size=(2, 512)).cumsum(1)
-    expected = ndimage.grey_opening(watts, (1, span), mode="nearest")
+    nearby = (np.arange(512)[:, None] + np.arange(span) - span // 2).clip(0, 511)
+    expected = watts[:, nearby].min(2)[:, nearby].max(2)
     assert np.array_equal(floor_of(torch.from_numpy(watts), span), expected)
 
 
