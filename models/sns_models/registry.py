@@ -69,7 +69,7 @@ MODELS = {
         {
             "data": {"remix": 0.75},
             "targets": {"error": "absolute", "filter_status": True},
-            "training": {"batch_size": 16, "learning_rate": 6e-3, "steps": 10_000},
+            "training": {"batch_size": 16, "learning_rate": 6e-3, "steps": 9000},
         },
     ),
 }
