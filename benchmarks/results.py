@@ -23,7 +23,7 @@ from benchmarks.protocols import (
 
 PAGE = ROOT / "docs" / "results.md"
 FRESH = {"data": {"fresh": True}}
-VARIED = {"data": {"fresh": True, "variety": 1}}
+VARIED = {"data": {"fresh": True, "variety": "auto"}}
 UKDALE = {"preset": "ukdale"}
 
 WAVEFORMS = {

@@ -28,6 +28,20 @@ _COLD = "sns_models.networks.cold:Cold"
 _POWER = {"batch_size": 32, "learning_rate": 2e-3, "weight_decay": 0.0}
 
 MODELS = {
+    "harmonic": Model(
+        "On each cycle's complex harmonics. The best for waveforms, and it estimates power.",
+        "sns_models.networks.harmonic:Harmonic",
+        {
+            "data": {"fresh": True, "variety": "auto"},
+            "training": {
+                "batch_size": 128,
+                "learning_rate": 4e-3,
+                "weight_decay": 0.1,
+                "steps": 10_000,
+                "keep": "last",
+            },
+        },
+    ),
     "cold": Model("COLD as in the paper: 14 blocks of width 256. Wants a GPU.", _COLD),
     "cold-large": Model(
         "Its authors' later version: 15 blocks of width 400, with augmentation.",

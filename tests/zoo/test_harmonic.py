@@ -9,7 +9,7 @@ from tests.signals import phasors, watts
 from tests.zoo.conftest import current_of, home
 
 SMALL = {
-    "network": {"edges": 6, "edge_width": 32, "level_width": 48, "blocks": 1},
+    "network": {"edges": 6, "edge_width": 32, "level_width": 48, "level_blocks": 1},
     "training": {"batch_size": 64, "validation_examples": 128, "precision": "32-true"},
     "data": {"variety": 0.2},
 }

@@ -12,6 +12,7 @@ from sns_models.power.remix import Remixer
 from sns_models.power.windows import INPUT, MARGIN, OUTPUT, SCALE, normalized, slide, stretches
 from sns_models.tasks import Batch, Label, Task, Validation
 
+_PROBES, _PROBED = 8, 120
 _REGRESSION_SCALE = 0.0066  # k of equation 15
 _ABSOLUTE_SCALE = 200.0  # W; it makes the two terms of a trained network about as large
 
@@ -31,20 +32,24 @@ class PowerFacts(BaseModel):
     simulated: bool
     bounds: dict[str, tuple[int, int]]
     """For each house trained on, where its validation and its test part begin, in Unix seconds."""
-    probes: dict[str, tuple[int, list[float]]]
-    """For each, a time and the aggregate from then, by which it is known under any name."""
+    probes: dict[str, list[tuple[int, list[float]]]]
+    """For each, some times and the aggregate from then, by which it is known under any name."""
     scored: list[str]
     held_out: list[str]
 
     def recognize(self, name: str, house: Household) -> str | None:
         """Which training house this is, by its readings or, failing any, by its name."""
         namesake = None
-        for known, (start, watts) in self.probes.items():
-            found = part_of(house, start, start + len(watts) * self.period).aggregate
-            if len(found) != len(watts) or np.isnan(found).all():
-                namesake = known if known.split("/")[-1] == name.split("/")[-1] else namesake
-            elif np.nanmedian(np.abs(found - watts)) <= 1:
+        for known, probes in self.probes.items():
+            differences = []
+            for start, watts in probes:
+                found = part_of(house, start, start + len(watts) * self.period).aggregate
+                if len(found) == len(watts) and not np.isnan(found).all():
+                    differences.append(np.nanmedian(np.abs(found - watts)))
+            if min(differences, default=np.inf) <= 1:
                 return known
+            if not differences and known.split("/")[-1] == name.split("/")[-1]:
+                namesake = known
         return namesake
 
 
@@ -99,7 +104,7 @@ class PowerTask(Task):
             period=data.period,
             simulated=data.simulated,
             bounds=bounds,
-            probes={name: _probe(house) for name, house in zip(houses, trained, strict=True)},
+            probes={name: _probes(house) for name, house in houses.items()},
             scored=[name for name in data.choose_houses(settings.scored) if name in houses],
             held_out=held_out,
         )
@@ -135,7 +140,7 @@ class PowerTask(Task):
                 facts.period,
             )
 
-    def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
+    def batch(self, rows: Array, epoch: int, step: int, device: torch.device) -> Batch:
         first, end = self._windows[rows].T
         seed, settings = self._config.seed, self._config.data
         if settings.random_offsets:
@@ -182,10 +187,16 @@ class PowerTask(Task):
         ).sum() / known.sum().clamp(min=1)
 
 
-def _probe(house: Household) -> tuple[int, list[float]]:
-    """Up to a window from the start of the longest stretch."""
-    begin, end = max(stretches(np.isfinite(house.aggregate)).tolist(), key=np.ptp, default=(0, 0))
-    return house.start + begin * house.period, house.aggregate[begin:end][:INPUT].round().tolist()
+def _probes(house: Household) -> list[tuple[int, list[float]]]:
+    """Short runs of readings from the house's first day to its last."""
+    runs = stretches(np.isfinite(house.aggregate))
+    usable = np.flatnonzero(np.isfinite(house.aggregate))
+    firsts = usable[np.linspace(0, max(len(usable) - _PROBED, 0), _PROBES).astype(int)]
+    ends = runs[runs[:, 1].searchsorted(firsts, "right"), 1]
+    return [
+        (house.start + first * house.period, house.aggregate[first:end][:_PROBED].round().tolist())
+        for first, end in zip(firsts.tolist(), ends, strict=True)
+    ]
 
 
 def _bounds(house: Household, fractions: tuple[float, float, float]) -> tuple[int, int]:
