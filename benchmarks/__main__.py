@@ -7,6 +7,7 @@ from benchmarks.common import DATA
 
 NAMES = (
     "generating",
+    "realism",
     "mixing",
     "normalizing",
     "commands",

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import matplotlib as mpl
+from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from sns_fast.errors import SnsError
@@ -12,10 +13,16 @@ from sns_fast.units import PathName
 
 Drawing = TypeVar("Drawing", bound=Callable[..., Any])
 
+# Matplotlib's own font has no Chinese; Linux, macOS and Windows each have one of these.
+_WIDE_FONTS = ("Noto Sans CJK JP", "WenQuanYi Zen Hei", "Arial Unicode MS", "Microsoft YaHei")
+
 
 def styled(draw: Drawing) -> Drawing:
     """Draw in our style."""
-    return mpl.rc_context({"axes.spines.top": False, "axes.spines.right": False})(draw)
+    installed = font_manager.get_font_names()
+    fonts = [*mpl.rcParams["font.family"], *(name for name in _WIDE_FONTS if name in installed)]
+    style = {"axes.spines.top": False, "axes.spines.right": False, "font.family": fonts}
+    return mpl.rc_context(style)(draw)
 
 
 def save_figure(figure: Figure, out: PathName) -> str:

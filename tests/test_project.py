@@ -47,6 +47,25 @@ def test_the_small_experiments_can_be_planned(real_library, name, labels):
     assert len(sns_fast.plan(real_library, config=ROOT / f"configs/{name}.toml").labels) == labels
 
 
+@pytest.mark.parametrize(
+    ("package", "forbidden"),
+    [
+        ("sns_fast", {"sns_models", "sns_cli", "torch", "lightning", "click"}),
+        ("models", {"sns_cli", "click"}),
+    ],
+)
+def test_imports_run_one_way(package, forbidden):
+    imported = set()
+    for path in (ROOT / package).rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.split(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.split(".")[0])
+    assert "numpy" in imported
+    assert not imported & forbidden
+
+
 def test_the_zoo_uses_only_the_librarys_public_names():
     used = set()
     for path in (ROOT / "models").rglob("*.py"):

@@ -47,7 +47,7 @@ class Task(ABC):
         """Open the store, or say why it will not do."""
 
     @abstractmethod
-    def batch(self, rows: Array, epoch: int, step: int, device: torch.device) -> Batch:
+    def batch(self, rows: Array, epoch: int, device: torch.device, step: int = 0) -> Batch:
         """Training examples. It is called from another thread, ahead of need."""
 
     @abstractmethod

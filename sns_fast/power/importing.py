@@ -84,6 +84,13 @@ def import_power(
         if household := resample_house(house, meters, settings):
             read.append((house, household, meters.counts))
         advance(1)
+        labels = {label for _, household, _ in read for label in household.power}
+        cells = sum(len(household.aggregate) for _, household, _ in read) * (len(labels) + 1)
+        if cells > MAX_CELLS:
+            raise SourceError(
+                f"{out}: {cells:,} values by {house.name} are past the limit of {MAX_CELLS:,}; "
+                "choose houses, appliances, dates or a longer period"
+            )
     choose_appliances(
         settings.appliances, map(LabelNames(settings.synonyms), metered), settings.synonyms
     )
@@ -95,11 +102,6 @@ def import_power(
     header = _describe(read, settings)
     households = [household for _, household, _ in read]
     lengths = [house.length for house in header.houses.values()]
-    if (cells := sum(lengths) * (len(header.appliances) + 1)) > MAX_CELLS:
-        raise SourceError(
-            f"{out}: {cells:,} values are past the limit of {MAX_CELLS:,}; choose houses, "
-            "appliances, dates or a longer period"
-        )
     values = {
         "time": np.concatenate([household.time.view(np.int64) for household in households]),
         "house": np.repeat(np.arange(len(read), dtype=np.int32), lengths),

@@ -61,6 +61,12 @@ def test_any_window_and_silence_give_finite_outputs(trained, cycles):
     assert not power[0].any()
 
 
+def test_a_sensors_offset_changes_nothing(trained, toy):
+    current = sns_models.Mixtures(toy, "test").batch(range(50))["current"]
+    found = [(trained.network(current + offset) > 0) for offset in (0, 0.5)]
+    assert torch.equal(*found)
+
+
 def test_short_cycles_and_background_loads(tmp_path):
     config = {
         "normalize": {"rate": 400},

@@ -54,16 +54,16 @@ class Harmonic(Network):
         self.basis: Tensor
         self.watched: Tensor
         self.whitening: Tensor
-        constant = torch.full((self.cycle, 1), 1 / self.cycle)
-        basis = torch.cat([_fourier(self.cycle, [*range(1, count + 1)]), constant], 1)
+        # DC is left out: a sensor's offset would swamp it.
+        basis = _fourier(self.cycle, [*range(1, count + 1)])
         self.register_buffer("basis", basis, persistent=False)
         self.register_buffer("watched", _fourier(self.cycle, watched), persistent=False)
-        self.register_buffer("whitening", torch.eye(2 * count + 1))
+        self.register_buffer("whitening", torch.eye(2 * count))
 
         labels, narrow, wide = len(facts.labels), settings.edge_width, settings.level_width
         shape = self._shape(basis[:1]).shape[1]
         self.edge_tower = _tower(4 * shape + 2 * _OCTAVES + 2, narrow, settings.edge_blocks)
-        self.project = nn.Linear(2 * count + 1, _PROJECTIONS)
+        self.project = nn.Linear(2 * count, _PROJECTIONS)
         self.level_tower = _tower(
             2 * shape + len(watched) + _PROJECTIONS, wide, settings.level_blocks
         )

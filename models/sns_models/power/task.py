@@ -140,7 +140,7 @@ class PowerTask(Task):
                 facts.period,
             )
 
-    def batch(self, rows: Array, epoch: int, step: int, device: torch.device) -> Batch:
+    def batch(self, rows: Array, epoch: int, device: torch.device, step: int = 0) -> Batch:
         first, end = self._windows[rows].T
         seed, settings = self._config.seed, self._config.data
         if settings.random_offsets:

@@ -91,7 +91,7 @@ class Learner(lightning.LightningModule):
 
         def read(step: int) -> Batch:
             epoch, within = divmod(step, self.schedule.steps_to_an_epoch)
-            return self.task.batch(sampler.rows(epoch, within * share, share), epoch, step, device)
+            return self.task.batch(sampler.rows(epoch, within * share, share), epoch, device, step)
 
         ahead: deque[Future[Batch]] = deque()
         with ThreadPoolExecutor(1 if device.type == "cpu" else _BATCHES_AHEAD) as pool:

@@ -142,7 +142,6 @@ def summarize(run: Run, scored: Scored, where: str, split: str) -> Evaluation:
     notes += ["The model was trained on simulated recordings."] * (
         run.facts.simulated > scored.simulated
     )
-    notes += scored.notes
     notes += [
         f"Not scored: {empty} window(s) with nothing on, {alarms} with a false alarm."
     ] * bool(empty)
@@ -167,7 +166,7 @@ def summarize(run: Run, scored: Scored, where: str, split: str) -> Evaluation:
         labels=labels,
         devices=scored.devices,
         devices_seen=scored.devices_seen,
-        notes=notes,
+        notes=notes + scored.notes,
     )
 
 

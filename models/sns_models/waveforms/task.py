@@ -114,7 +114,7 @@ class WaveformTask(Task):
         )
         return np.array([dataset.library[n].reshape(-1, cycle).mean(axis=0) for n in members])
 
-    def batch(self, rows: Array, epoch: int, step: int, device: torch.device) -> Batch:
+    def batch(self, rows: Array, epoch: int, device: torch.device, step: int = 0) -> Batch:
         return self._train.batch(rows, epoch, device, variant=step // self._steps_to_a_variant)
 
     def loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
