@@ -26,10 +26,10 @@ def main():
     library, window, recipes = dataset.library, dataset.renderer.window, dataset["train"].recipes()
     cycle = library.settings.cycle
     current = cupy.asarray(np.pad(library.current, (0, cycle)))
-    source, gain = map(cupy.asarray, dataset.renderer.trace(recipes))
+    source, gain, stop = map(cupy.asarray, dataset.renderer.trace(recipes))
     out, copy = (cupy.empty((BATCH, window), np.float32) for _ in range(2))
     steps = {
-        "CUDA kernel": lambda: mix_cuda(current, source, gain, out),
+        "CUDA kernel": lambda: mix_cuda(current, source, gain, stop, out),
         "CuPy gather and sum": lambda: gather_and_sum(cupy, current.reshape(-1, cycle), source),
         "copy": lambda: cupy.copyto(copy, out),
     }

@@ -28,8 +28,8 @@ UKDALE = {"preset": "ukdale"}
 
 WAVEFORMS = {
     "**Unseen devices**, `paper` mixtures": [
-        Experiment("unseen-paper", "harmonic", 1.5),
-        Experiment("unseen-paper", "cold-small", 1.5, VARIED),
+        Experiment("unseen-paper", "harmonic", 1),
+        Experiment("unseen-paper", "cold-small", 1, VARIED),
     ],
     "**Unseen devices**, `default` mixtures": [Experiment("unseen-default", "harmonic", 2)],
     "Seen devices, `paper` mixtures": [

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import zarr
@@ -51,6 +53,11 @@ def test_a_signature_that_never_settles_is_used_as_recorded():
     train = sns_fast.plan(library, config=TRAIN_ONLY | {"mix": {"steady": 1}})["train"]
     assert (train.recipes().walk == -1).all()
     assert not sustained(library)[library.length[0] // 80 :].any()
+
+
+def test_standby_after_work_that_never_settles_is_not_the_load():
+    library = appliance(lambda t: np.where(t < 2, 12 * np.exp(-t), 0.2))
+    assert steady_seconds(library) == (0, 0)
 
 
 def test_a_drifting_level_wanders_and_never_jumps():
@@ -117,6 +124,7 @@ def test_the_default_mix_has_every_kind_of_load(home):
     assert shares == pytest.approx(expected, abs=0.01)
     assert np.mean(walk < 0) == pytest.approx(switching / 8, abs=0.01)
     assert (np.minimum(stop, 20_000) - np.maximum(start, 0)).min() == 4000
+    assert len(np.unique(stop[stops] % 80)) == 80
     assert np.quantile(gain, [0, 0.5, 1]) == pytest.approx([0.9, 1, 1.1], abs=0.003)
     assert np.mean(~home["train"][:].labels.any(axis=1)) == pytest.approx(0.02, abs=0.005)
 
@@ -143,6 +151,18 @@ def test_background_loads_are_of_other_labels_and_of_the_same_split(home):
         assert set(background.sum(axis=1)) == {0, 1, 2}
         assert not background[:, :-2].any()
         assert split[:].labels.shape[1] == 4
+
+
+def test_a_device_with_two_labels_is_never_on_twice():
+    sources = [replace(r, device="one") for r in recordings({"a": 2, "b": 2})]
+    recipes = sns_fast.plan(sources, config=TRAIN_ONLY | {"mix": {"labels": ["a"], "empty": 0}})
+    assert ((recipes["train"].recipes().signature >= 0).sum(axis=1) == 1).all()
+
+
+def test_a_background_that_cannot_be_split_names_the_way_out():
+    sources = [*recordings({"a": 3}), replace(recordings({"a": 1, "b": 1})[1], device=None)]
+    with pytest.raises(sns_fast.ConfigError, match=r"mix\.background = 0"):
+        sns_fast.plan(sources, config={"mix": {"labels": ["a"]}})
 
 
 def test_a_store_keeps_its_background_and_is_a_source_of_all_its_labels(library, tmp_path):

@@ -13,7 +13,7 @@ from tests.signals import small_library, watts
 slots = st.tuples(
     st.integers(-1, 63),
     st.integers(-450, 300),
-    st.integers(-10, 400),
+    st.integers(-800, 32_000),
     st.just(1.0) | st.floats(0.25, 2, width=32),
     st.just(-1) | st.integers(0, 2**31 - 1),
 )
@@ -22,7 +22,7 @@ recipes = st.lists(slots, min_size=1, max_size=12)
 
 def as_recipes(slots):
     signature, start, stop, gain, walk = (np.array([column]) for column in zip(*slots, strict=True))
-    return sns_fast.Recipes(signature, 80 * start, 80 * stop, gain, walk)
+    return sns_fast.Recipes(signature, 80 * start, stop, gain, walk)
 
 
 def split_mix(state, index):
@@ -51,14 +51,14 @@ def course(library, signature, walk):
 
 
 def placed(library, signature, start, stop, gain, walk, cycles):
-    """One load, cycle by cycle from the definition of a recipe. Times are in cycles."""
+    """One load, cycle by cycle from the definition of a recipe. `stop` is in samples."""
     out = np.zeros((cycles, library.settings.cycle), np.float32)
     recorded = library[signature].reshape(-1, out.shape[1]) * np.float32(gain)
-    times = range(start, min(stop, cycles) if signature >= 0 else start)
+    times = range(start, cycles if signature >= 0 else start)
     for now, cycle in zip(times, course(library, signature, int(walk)), strict=False):
         if now >= 0:
             out[now] += np.rint(recorded[cycle] * 8192) / 8192
-    return out.ravel()
+    return np.where(np.arange(out.size) < stop, out.ravel(), np.float32(0))
 
 
 @given(slots=recipes, cycles=st.integers(1, 400), data=st.data())
@@ -84,7 +84,7 @@ def test_active_power_adds_up(slots, cycles):
     timelines = renderer.timelines(as_recipes(slots))
     # Rounding a sample to the grid moves a cycle's power by at most this.
     rounding = 311 * 2 / np.pi * 2**-14 * sum(slot[3] != 1 for slot in slots)
-    expected = np.zeros(16)
+    expected, drawing = np.zeros(16), set()
     for number, slot in enumerate(slots):
         load = placed(library, *slot, cycles).reshape(-1, 80)
         expected[library.label[slot[0]]] += watts(load)
@@ -92,12 +92,13 @@ def test_active_power_adds_up(slots, cycles):
         assert timelines.power[0, number] == pytest.approx(by_cycle, rel=1e-6, abs=1e-4 + rounding)
         if len(on := np.flatnonzero(load.any(axis=1))):
             times = timelines.on[0, number], timelines.off[0, number]
-            assert times == pytest.approx((on[0] / 50, (on[-1] + 1) / 50))
+            assert times == pytest.approx((on[0] / 50, min((on[-1] + 1) / 50, slot[2] / 4000)))
+            drawing.add(library.label[slot[0]])
     assert power == pytest.approx(expected, rel=1e-6, abs=1e-4 + rounding)
     assert power.sum() == pytest.approx(
         watts(renderer.current(as_recipes(slots))), rel=1e-6, abs=1e-3 + rounding
     )
-    assert set(np.flatnonzero(present)) == {library.label[s] for s, *_ in slots if s >= 0}
+    assert set(np.flatnonzero(present)) == drawing
 
 
 @pytest.mark.parametrize("cycle", [8, 21, 100])
@@ -105,7 +106,7 @@ def test_cycles_that_are_no_whole_vectors(cycle):
     config = {"normalize": {"rate": 50 * cycle}, "simulator": {"devices": 3, "recordings": 1}}
     dataset = sns_fast.plan(config=config, examples=30)
     for e in dataset["train"]:
-        slots = zip(e.signature, e.start // cycle, e.stop // cycle, e.gain, e.walk, strict=True)
+        slots = zip(e.signature, e.start // cycle, e.stop, e.gain, e.walk, strict=True)
         assert np.array_equal(e.current, sum(placed(dataset.library, *s, 250) for s in slots))
 
 
@@ -116,7 +117,7 @@ def test_a_signature_and_a_start_alone_give_the_load_as_recorded(library):
 
 @pytest.mark.parametrize(
     ("signature", "start", "gain"),
-    [(64, 0, 1), (-2, 0, 1), (0, 1, 1), (0, 80 * 2**32, 1), (0, 0, np.nan)],
+    [(64, 0, 1), (-2, 0, 1), (0, 1, 1), (0, 80 * 2**32, 1), (0, 0, np.nan), (0, 0, 0), (0, 0.0, 1)],
 )
 def test_a_bad_recipe_never_reaches_the_kernel(library, signature, start, gain):
     with pytest.raises(ValueError, match="must be"):

@@ -33,6 +33,7 @@ MODELS = {
         "sns_models.networks.harmonic:Harmonic",
         {
             "data": {"fresh": True, "variety": "auto"},
+            "augment": {"floor": 0.5},
             "training": {
                 "batch_size": 128,
                 "learning_rate": 4e-3,

@@ -42,12 +42,17 @@ def require_gpu() -> Any:
 
 
 def mix_cuda(
-    current: DeviceArray, source: DeviceArray, gain: DeviceArray, out: DeviceArray
+    current: DeviceArray,
+    source: DeviceArray,
+    gain: DeviceArray,
+    stop: DeviceArray,
+    out: DeviceArray,
 ) -> None:
     """As `mix_cpu`, on the current stream."""
     _check("current", current, np.float32, None)
     _check("source", source, np.int32, None, None, None)
     _check("gain", gain, np.float32, *source.shape[:2])
+    _check("stop", stop, np.int32, *gain.shape)
     _check("out", out, np.float32, len(source), None)
     cycle, rest = divmod(out.shape[1], source.shape[2])
     if rest:
@@ -55,7 +60,7 @@ def mix_cuda(
     width = 4 if cycle % 4 == current.data.ptr % 16 == out.data.ptr % 16 == 0 else 1
     tiles = -(-out.shape[1] // (width * _PACKS_TO_A_THREAD * _THREADS))
     numbers = (*map(np.int32, (*source.shape[1:], cycle, tiles)), np.float32(GRID))
-    _launch(f"mix_by_{width}", len(out) * tiles, current, source, gain, *numbers, out)
+    _launch(f"mix_by_{width}", len(out) * tiles, current, source, gain, stop, *numbers, out)
 
 
 def resample_cuda(

@@ -4,15 +4,16 @@
 #define PACKS_TO_A_THREAD 4
 
 // Sums are in steps of the grid, so that each term is rounded to a whole number.
-__device__ inline void add(float& sum, const float value, const float gain) {
-    sum += rintf(value * gain);
+// `left` counts the samples until the load stops.
+__device__ inline void add(float& sum, const float value, const float gain, const int left) {
+    if (left > 0) sum += rintf(value * gain);
 }
 
-__device__ inline void add(float4& sum, const float4 value, const float gain) {
-    add(sum.x, value.x, gain);
-    add(sum.y, value.y, gain);
-    add(sum.z, value.z, gain);
-    add(sum.w, value.w, gain);
+__device__ inline void add(float4& sum, const float4 value, const float gain, const int left) {
+    add(sum.x, value.x, gain, left);
+    add(sum.y, value.y, gain, left - 1);
+    add(sum.z, value.z, gain, left - 2);
+    add(sum.w, value.w, gain, left - 3);
 }
 
 __device__ inline float scaled(const float sum, const float grid) { return sum * grid; }
@@ -25,9 +26,10 @@ __device__ inline float4 scaled(const float4 sum, const float grid) {
 template <typename Pack>
 __device__ void mix(
     const float* current, const int* __restrict__ source, const float* __restrict__ gain,
-    int slots, int cycles, int cycle, int tiles, float grid, float* out
+    const int* __restrict__ stop, int slots, int cycles, int cycle, int tiles, float grid, float* out
 ) {
-    const int to_a_cycle = cycle / (sizeof(Pack) / sizeof(float)), packs = cycles * to_a_cycle;
+    const int width = sizeof(Pack) / sizeof(float);
+    const int to_a_cycle = cycle / width, packs = cycles * to_a_cycle;
     const long long example = blockIdx.x / tiles;
     const int first = blockIdx.x % tiles * PACKS_TO_A_THREAD * blockDim.x + threadIdx.x;
     const Pack* __restrict__ library = reinterpret_cast<const Pack*>(current);
@@ -38,7 +40,9 @@ __device__ void mix(
         for (int n = 0; n < PACKS_TO_A_THREAD; ++n) {
             const int at = first + n * blockDim.x;
             const long long played = at < packs ? source[load * cycles + at / to_a_cycle] : -1;
-            if (played >= 0) add(sums[n], library[played * to_a_cycle + at % to_a_cycle], steps);
+            if (played < 0) continue;
+            const Pack pack = library[played * to_a_cycle + at % to_a_cycle];
+            add(sums[n], pack, steps, stop[load] - at * width);
         }
     }
     Pack* __restrict__ row = reinterpret_cast<Pack*>(out) + example * packs;
@@ -51,10 +55,10 @@ __device__ void mix(
 
 #define MIX_KERNEL(name, Pack)                                                         \
     extern "C" __global__ void name(                                                   \
-        const float* current, const int* source, const float* gain,                    \
+        const float* current, const int* source, const float* gain, const int* stop,   \
         int slots, int cycles, int cycle, int tiles, float grid, float* out            \
     ) {                                                                                \
-        mix<Pack>(current, source, gain, slots, cycles, cycle, tiles, grid, out);      \
+        mix<Pack>(current, source, gain, stop, slots, cycles, cycle, tiles, grid, out); \
     }
 
 MIX_KERNEL(mix_by_1, float)

@@ -9,10 +9,11 @@ from sns_fast.units import GRID, Array
 
 
 @kernel
-def mix_cpu(current: Array, source: Array, gain: Array, out: Array) -> None:
+def mix_cpu(current: Array, source: Array, gain: Array, stop: Array, out: Array) -> None:
     """Fill `out[example, time]` with the cycles `source[example, slot, cycle]` of `current`.
 
     Each load is scaled by `gain[example, slot]` and rounded to the grid, so the sum is exact.
+    It ends at the sample `stop[example, slot]`, if that is in a cycle that it plays.
     Between two switching times the same loads are on, so each output sample is summed in a
     register and written once.
     """
@@ -48,3 +49,11 @@ def mix_cpu(current: Array, source: Array, gain: Array, out: Array) -> None:
                         where = (now, cycle, at, to + at)
                         sum_narrow(current, source, rows, gains, count, where, out)
             since = until
+        # Exact sums allow taking the rest of a last cycle out again.
+        for slot in range(slots):
+            now, cut = divmod(stop[example, slot], cycle)
+            if cut and on[slot] <= now < off[slot]:
+                base, steps = (source[example, slot, now] - now) * cycle, gain[example, slot]
+                for at in range(stop[example, slot], (now + 1) * cycle):
+                    term = np.rint(current[base + at] * (steps * np.float32(1 / GRID)))
+                    out[example, at] -= term * np.float32(GRID)

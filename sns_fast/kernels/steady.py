@@ -13,7 +13,9 @@ _SETTLED = 0.01
 _JITTERS = 4.0
 _DWARFS = 2.0
 _RUNNING = 0.1
+_INRUSH = 10.0  # a locked rotor draws up to 8 times its running current
 _FARTHEST_REWIND = 8
+_SEAM, _SEAM_WEIGHT = 2, 4.0  # the last samples of a cycle, and how they count against all of it
 
 
 @summing_kernel
@@ -74,7 +76,11 @@ def _steady_stretch(level: Array, on: Array) -> tuple[int, int]:
         begin += 1
     while begin < end and scratch[end - 1] > allowed:
         end -= 1
-    return (begin, end) if end - begin >= FEWEST_STEADY else (0, 0)
+    working = 0
+    for value in level:
+        working += value > _INRUSH * centre
+    # After work that never settles, the steady tail is standby or silence, and not the load.
+    return (begin, end) if end - begin >= FEWEST_STEADY > working else (0, 0)
 
 
 @kernel
@@ -96,6 +102,8 @@ def find_steady(
         for cycle in range(first + begin[index] + 2, first + end[index]):
             least = np.inf
             for back in range(1, min(_FARTHEST_REWIND + 1, cycle - first - begin[index])):
-                distance = _squared_distance(cycles[cycle], cycles[cycle - back - 1])
+                now, then = cycles[cycle], cycles[cycle - back - 1]
+                seam = _squared_distance(now[-_SEAM:], then[-_SEAM:]) * len(now) / _SEAM
+                distance = _squared_distance(now, then) + _SEAM_WEIGHT * seam
                 if distance < least:
                     least, rewind[cycle] = distance, back

@@ -1,4 +1,4 @@
-"""Draw when each load of a mixture starts and stops. All times are in cycles."""
+"""Draw when each load of a mixture starts and stops."""
 
 import numpy as np
 
@@ -53,6 +53,7 @@ def choose_times(
     on_before: Array,
     window: int,
     min_on: int,
+    cycle: int,
     sustain: bool,
     switching: Array,
     start: Array,
@@ -61,6 +62,7 @@ def choose_times(
 ) -> None:
     """Fill `start`, `stop` and `walk`, so that each load is on for `min_on` cycles of the window.
 
+    `start` and `stop` are in samples, `cycle` to a cycle; the other times are in cycles.
     A load switches in the window with the chance `switching[row]`, and otherwise runs through it.
     `on_before[c]` counts the library's cycles before c in which a load is on.
     """
@@ -73,10 +75,10 @@ def choose_times(
             counts, begin, end = on_before[span[0] : span[0] + span[1] + 1], span[BEGIN], span[END]
             switches, kind = uniform(key, row, draws) < switching[at], uniform(key, row, draws + 1)
             if not sustain or begin == end or (switches and kind >= _RECORDED_FROM):
-                start[at, slot] = _start_as_recorded(key, row, draws + 8, counts, window, min_on)
-                stop[at, slot] = start[at, slot] + span[1]
+                on = _start_as_recorded(key, row, draws + 8, counts, window, min_on)
+                start[at, slot], stop[at, slot] = on * cycle, (on + span[1]) * cycle
                 continue
-            on, off = -_between(key, row, draws + 2, begin, end - 1), window
+            on, off = -_between(key, row, draws + 2, begin, end - 1), window * cycle
             if switches and min_on < window:
                 # The cycles from its start until it has been on for long enough, pauses aside.
                 needed = min_on
@@ -86,6 +88,6 @@ def choose_times(
                     on = _between(key, row, draws + 3, 1, window - needed)
                 earliest = on + needed if on > 0 else min_on
                 if kind >= _STOPS_FROM and earliest < window:
-                    off = _between(key, row, draws + 4, earliest, window - 1)
-            start[at, slot], stop[at, slot] = on, off
+                    off = _between(key, row, draws + 4, earliest * cycle, window * cycle - 1)
+            start[at, slot], stop[at, slot] = on * cycle, off
             walk[at, slot] = int(uniform(key, row, draws + 5) * 2**31)

@@ -65,11 +65,24 @@ def played_span(source: Array) -> tuple[int, int]:
 
 @kernel
 def sum_traced(values: Array, source: Array, out: Array) -> None:
-    """Set `out[example, slot]` to the sum of `values` over the cycles that the load plays."""
+    """Set `out[example, slot]` to the sum of `values` over the cycles that it plays, or NaN."""
     for example in range(len(source)):
         for slot in range(source.shape[1]):
             row, total = source[example, slot], 0.0
             on, off = played_span(row)
             for at in range(on, off):
                 total += values[np.uint32(row[np.uint64(at)])]
-            out[example, slot] = total
+            out[example, slot] = total if off > on else np.nan
+
+
+@kernel
+def power_cut_off(current: Array, voltage: Array, source: Array, stop: Array, out: Array) -> None:
+    """Set `out[example, slot]` to the watts that a stop within its last cycle takes from that."""
+    for example in range(len(source)):
+        for slot in range(source.shape[1]):
+            now, cut = divmod(stop[example, slot], len(voltage))
+            total = 0.0
+            if cut and source[example, slot, now] >= 0:
+                for at in range(cut, len(voltage)):
+                    total += current[source[example, slot, now] * len(voltage) + at] * voltage[at]
+            out[example, slot] = total / len(voltage)

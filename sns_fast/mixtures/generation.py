@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from sns_fast.config import Device, Preset, SplitBy
-from sns_fast.errors import StoreError
+from sns_fast.errors import ConfigError, StoreError
 from sns_fast.mixtures.dataset import Dataset
 from sns_fast.mixtures.dispatch import run_tasks
 from sns_fast.mixtures.planning import select_labels, settle_labels
@@ -181,6 +181,11 @@ def _checked(inputs: Inputs) -> Inputs:
     config = settle_labels(inputs.config, {outcome.label for outcome in listed})
     labels = config.mix.labels
     check_splittable([o for o in listed if labels is None or o.label in labels], config.split)
+    if labels and config.mix.background:
+        try:
+            check_splittable(listed, config.split)
+        except ConfigError as error:
+            raise ConfigError(f"{error}; or do without these, with mix.background = 0") from None
     return replace(inputs, config=config)
 
 

@@ -83,6 +83,7 @@ class Pool:
             self._on_before,
             self._window,
             self._min_on,
+            self._cycle,
             mix.sustain,
             np.where(calm, 0.0, mix.switching),
             start,
@@ -93,8 +94,7 @@ class Pool:
         if (low, high) != (1, 1):
             drawn = low + (high - low) * self.uniform("gain", rows, signature.shape[1])
             np.copyto(gain, drawn, where=signature >= 0)
-        cycle = np.int32(self._cycle)
-        return Recipes(signature, start * cycle, stop * cycle, gain, walk)
+        return Recipes(signature, start, stop, gain, walk)
 
     def _with_company(self, rows: Array, signature: Array) -> Array:
         """Empty some rows, and add the slots of further devices and of background loads."""
@@ -110,10 +110,9 @@ class Pool:
             draws = self.uniform("background", rows, 1 + mix.background)
             chosen = self._background[(draws[:, 1:] * len(self._background)).astype(np.int64)]
             wanted = np.arange(1, 1 + mix.background) <= draws[:, :1] * (1 + mix.background)
-            repeated = np.tril(
-                self._device[chosen][:, :, None] == self._device[chosen][:, None], -1
-            )
-            out[:, further.shape[1] :] = np.where(wanted & ~repeated.any(axis=2), chosen, -1)
+            for slot, (signatures, taken) in enumerate(zip(chosen.T, wanted.T, strict=True)):
+                on = (out >= 0) & (self._device[out] == self._device[signatures, None])
+                out[:, further.shape[1] + slot] = np.where(taken & ~on.any(axis=1), signatures, -1)
         return out
 
 

@@ -27,9 +27,9 @@ class CudaRenderer(Renderer):
         """The mixtures as a CuPy array, which `torch.from_dlpack` takes without a copy."""
         cupy = self._cupy
         with cupy.cuda.Device(self.gpu):
-            source, gain = map(cupy.asarray, self.trace(recipes))
+            source, gain, stop = map(cupy.asarray, self.trace(recipes))
             out = cupy.empty((len(recipes), self.window), np.float32)
-            mix_cuda(self._current, source, gain, out)
+            mix_cuda(self._current, source, gain, stop, out)
         return out
 
     def stream(self, recipes: Recipes) -> Iterator[Array]:

@@ -1,7 +1,6 @@
 """Pictures of thresholds and of concurrency."""
 
 import math
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,7 +15,7 @@ _SHOWN_SAMPLES = 240
 
 @styled
 def plot_thresholds(
-    folder: PathName, label: str, power: Array, period: int, rules: dict[str, Rule], simulated: bool
+    out: PathName, label: str, power: Array, period: int, rules: dict[str, Rule], simulated: bool
 ) -> str:
     """The distribution with its thresholds, and each method's status and reconstruction."""
     figure = Figure((12, 1.2 + 1.5 * len(rules)), layout="constrained")
@@ -47,8 +46,7 @@ def plot_thresholds(
     rows[-1].set(xlabel="hours")
     histogram.legend(framealpha=1)
     figure.suptitle(label + " (simulated)" * simulated)
-    # A label holds only letters, digits and underscores, so it cannot leave the folder.
-    return save_figure(figure, Path(folder) / f"{label}.png")
+    return save_figure(figure, out)
 
 
 @styled

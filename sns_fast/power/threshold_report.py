@@ -1,7 +1,9 @@
 """Every thresholding method on every appliance of a store: the paper's Tables 5 and 8."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 from pydantic import BaseModel
@@ -93,7 +95,10 @@ def compare_thresholds(
         if plots is not None:
             from sns_fast.power.plots import plot_thresholds
 
+            # The number names the file. A label could be too long, or a name that Windows reserves.
+            hint = re.sub(r"[^a-z0-9_]", "", label)[:40]
+            out = Path(plots) / f"{len(report.plots) + 1}-{hint}.png"
             report.plots.append(
-                plot_thresholds(plots, label, power, data.period, rules, data.simulated)
+                plot_thresholds(out, label, power, data.period, rules, data.simulated)
             )
     return report

@@ -105,6 +105,7 @@ def test_bad_arguments_never_reach_a_kernel(cupy):
         "current": zeros(80, "f4"),
         "source": zeros((2, 3, 2), "i4"),
         "gain": zeros((2, 3), "f4"),
+        "stop": zeros((2, 3), "i4"),
         "out": zeros((2, 80), "f4"),
     }
     cuda.mix_cuda(**good)

@@ -181,8 +181,8 @@ def test_the_command_takes_rules_a_share_and_draws(cli, simulated, tmp_path):
     )
     assert "simulated" in cli("power", "thresholds", simulated, *options, "--plots", "plots")
     assert sorted(path.name for path in (tmp_path / "plots").iterdir()) == [
-        "fridge.png",
-        "kettle.png",
+        "1-fridge.png",
+        "2-kettle.png",
     ]
 
 

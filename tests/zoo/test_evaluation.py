@@ -81,7 +81,9 @@ def test_every_score_equals_scikit_learns(half_trained, toy):
     for w, part in result.by_w.items():
         assert part.f1 == score("samples", truth.sum(axis=1) == w)
         assert part.baseline_f1 == pytest.approx(2 * w / (w + 3))
-    assert result.f1 == pytest.approx(sum(p.f1 * p.examples for p in result.by_w.values()) / busy.sum())
+    assert result.f1 == pytest.approx(
+        sum(p.f1 * p.examples for p in result.by_w.values()) / busy.sum()
+    )
 
 
 def test_it_says_whether_test_devices_were_seen(models, run, make_toy):

@@ -36,6 +36,27 @@ def test_predict_gives_each_appliances_watts(trained, models, tmp_path):
     assert (fan["watts"], kettle["watts"]) == pytest.approx((expected, expected), rel=0.15)
 
 
+@pytest.mark.parametrize("seconds", [0.7, 1.1, 2.3])
+def test_watts_hold_for_a_recording_that_ends_within_a_step(trained, seconds):
+    recording = sns_fast.Recording(*home([("fan", 0, 9)], seconds=seconds), 8000, "fan")
+    (fan,) = sns_models.predict(trained, recording).intervals
+    assert fan.watts == pytest.approx(311 * np.cos(0.3), rel=0.06)
+
+
+def test_a_meters_noise_floor_costs_little(trained, toy):
+    batch = sns_models.Mixtures(toy, "test").batch(range(200))
+    noise = 0.02 * torch.randn(batch["current"].shape, generator=torch.Generator().manual_seed(1))
+    found = trained.network(batch["current"] + noise).sigmoid()
+    right = (found > trained.outcome.thresholds["presence"]) == batch["labels"]
+    assert right.float().mean() > 0.97
+
+
+def test_a_batch_that_would_not_fit_in_memory_is_refused(make_toy, tmp_path):
+    store = make_toy(mix={"window": 600, "examples": 10}, store={"recipes_only": True})
+    with pytest.raises(sns_fast.ConfigError, match="batch_size to 55 or less"):
+        sns_models.train("harmonic", store, tmp_path / "run")
+
+
 def test_it_tells_loads_apart_by_phase_alone(tmp_path):
     """Their spectrograms are equal, so COLD cannot."""
     angle = 2 * np.pi * np.arange(8000) / 80

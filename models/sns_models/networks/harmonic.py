@@ -27,7 +27,7 @@ _PROJECTIONS = 128
 class HarmonicSettings(Section):
     """The two towers: one reads the steps between cycles, and one the levels between steps."""
 
-    harmonics: Annotated[int, Field(ge=1, le=256)] = 24
+    harmonics: Annotated[int, Field(ge=1, le=256)] = 16
     edges: Annotated[int, Field(ge=1, le=1024)] = 20
     edge_width: Annotated[int, Field(ge=1, le=4096)] = 128
     level_width: Annotated[int, Field(ge=1, le=4096)] = 256
@@ -103,11 +103,12 @@ class Harmonic(Network):
         logits = correction + torch.cat([edge_votes, level_votes], 1).logsumexp(1)
 
         # A label's edges tell its power, and what they leave of the total runs throughout.
-        owned = owners.softmax(2)[..., :-1] * steps[..., None]
+        present = functional.pad(functional.logsigmoid(logits.detach()), (0, 1))
+        owned = (owners + present[:, None]).softmax(2)[..., :-1] * steps[..., None]
         switched = ((owned * remaining[..., None]).sum(1) + (-owned.sum(1)).relu()).abs()
-        shares = shares + functional.pad(functional.logsigmoid(logits.detach()), (0, 1))
-        rest = (total - switched.sum(1))[:, None] * shares.softmax(1)[:, :-1]
-        return logits, switched + rest
+        rest = (total[:, None] - switched.sum(1, keepdim=True)).relu()
+        watts = functional.pad(switched, (0, 1)) + rest * (shares + present).softmax(1)
+        return logits, watts[:, :-1] * total[:, None].relu() / (watts.sum(1, keepdim=True) + 1e-3)
 
     def _change(self, cycles: Tensor) -> Tensor:
         """The squared change across each cycle, as (batch, harmonic, cycle).
@@ -136,9 +137,8 @@ class Harmonic(Network):
         earlier, last, first, later = phasors.unflatten(0, around.shape)
         step = (first + later - last - earlier) / 2
         sign = step[..., :1].sign()
-        views = torch.stack(
-            [step, step @ self.whitening, first - last, later - first + last - earlier]
-        )
+        # The widest view skips a cycle that a switch has cut; the narrowest, another edge nearby.
+        views = torch.stack([step, step @ self.whitening, first - last, later - earlier])
         # Devices of one shape differ by a few percent in size, which a logarithm alone blurs.
         turns = _log_size(step) * 2 ** torch.arange(_OCTAVES, device=cycles.device)
         features = [*self._shape(views * sign), turns.sin(), turns.cos(), sign]
@@ -148,14 +148,15 @@ class Harmonic(Network):
     def _read_levels(self, cycles: Tensor, change: Tensor) -> tuple[Tensor, Tensor]:
         """The features of the calmest block in each part and of the mean; and the mean power."""
         batch, count, _ = cycles.shape
-        size = math.gcd(count, _BLOCK)
-        blocks = cycles.unflatten(1, (-1, size)).sum(2) / size
-        unrest = change.unflatten(2, (-1, size)).mean(3).transpose(1, 2)
+        size = min(count, _BLOCK)
+        blocks = cycles[:, : count - count % size].unflatten(1, (-1, size)).sum(2)
+        mean = (blocks.sum(1) + cycles[:, count - count % size :].sum(1))[:, None] / count
+        unrest = change.unfold(2, size, size).mean(3).transpose(1, 2)
         places = torch.arange(blocks.shape[1], device=cycles.device)
         parts = [part for part in places.tensor_split(_CALM_BLOCKS) if len(part)]
         calm = torch.stack([part[unrest[:, part].sum(2).argmin(1)] for part in parts], 1)
         rows = torch.arange(batch, device=cycles.device)[:, None]
-        levels = torch.cat([blocks[rows, calm], blocks.mean(1, keepdim=True)], 1) @ self.basis
+        levels = torch.cat([blocks[rows, calm] / size, mean], 1) @ self.basis
         unrest = torch.cat([unrest[rows, calm], unrest.sort(1).values[:, [len(places) // 2]]], 1)
         white = levels @ self.whitening
         features = (self._shape(levels), self._shape(white), (unrest + 1e-7).log() / 4 + 2)

@@ -46,7 +46,7 @@ class PowerFacts(BaseModel):
                 found = part_of(house, start, start + len(watts) * self.period).aggregate
                 if len(found) == len(watts) and not np.isnan(found).all():
                     differences.append(np.nanmedian(np.abs(found - watts)))
-            if min(differences, default=np.inf) <= 1:
+            if differences and np.median(differences) <= 1:
                 return known
             if not differences and known.split("/")[-1] == name.split("/")[-1]:
                 namesake = known

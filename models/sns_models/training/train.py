@@ -41,7 +41,7 @@ def train(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Run:
-    """Train `model` on `store`, and keep the checkpoint that does best on validation data.
+    """Train `model` on `store`, and keep the weights that `training.keep` asks for.
 
     A run that the same arguments began is resumed, and a finished one is returned as it is.
 
@@ -157,8 +157,10 @@ def _is_damaged(path: Path, record: Record) -> bool:
 def _claim(path: Path, record: Record, overwrite: bool) -> Record:
     """Make the folder this run's, and return its record there."""
     if (there := runs.read_record(path)) is not None:
+        # Read anew, so that a key that a later release adds is no difference.
+        config = load_run_config(there.model, there.config).model_dump(mode="json")
         found = config_differences(
-            {"model": there.model, **there.config}, {"model": record.model, **record.config}
+            {"model": there.model, **config}, {"model": record.model, **record.config}
         )
         found += ["it was trained on other data"] * (there.data_digest != record.data_digest)
         found += ["its weights are damaged"] * _is_damaged(path, there)

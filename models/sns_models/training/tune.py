@@ -93,18 +93,19 @@ def tune(
         if learner.state.stopped_by in (None, "pruning"):
             study.tell(trial, state=TrialState.PRUNED)
         else:
-            study.tell(trial, learner.state.best.validation_score)
+            study.tell(trial, learner.schedule.kept(learner.state).validation_score)
             _report(study, path, base)
     progress("tuning", trials, trials)
     return _report(study, path, base)
 
 
 def _suggest(trial: optuna.Trial, base: RunConfig) -> dict[str, Any]:
-    rate = base.training.learning_rate
+    rate, size = base.training.learning_rate, base.training.batch_size
+    decay = base.training.weight_decay or 0.01
     return {
         "learning_rate": trial.suggest_float("learning_rate", rate / 4, rate * 4, log=True),
-        "weight_decay": trial.suggest_float("weight_decay", 1e-3, 1e-1, log=True),
-        "batch_size": trial.suggest_categorical("batch_size", [32, 64, 128]),
+        "weight_decay": trial.suggest_float("weight_decay", decay / 25, decay * 4, log=True),
+        "batch_size": trial.suggest_categorical("batch_size", [-(-size // 2), size, 2 * size]),
     }
 
 
@@ -142,7 +143,9 @@ def _report(study: optuna.Study, path: Path, base: RunConfig) -> Tuning:
             validations=len(trial.intermediate_values),
             score=None
             if "diverged" in trial.user_attrs
-            else max(trial.intermediate_values.values()),
+            else max(trial.intermediate_values.values())
+            if trial.value is None or trial.state == TrialState.PRUNED
+            else trial.value,
             settings=trial.user_attrs["settings"],
         )
         for trial in study.get_trials(False, _ENDED)

@@ -1,5 +1,6 @@
-"""The faults of a sensor that COLD's authors later trained with."""
+"""A meter's noise floor, and the faults of a sensor that COLD's authors later trained with."""
 
+from functools import lru_cache
 from typing import Annotated, TypeAlias
 
 import torch
@@ -9,6 +10,7 @@ from sns_fast import Section
 
 Chance: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
+_FLOOR_AMPERES = (0.001, 0.03)
 _NOISE_AMPERES = 0.01**0.5
 _OFFSET_AMPERES = 0.1**0.5
 _SPIKE_AMPERES = 100.0
@@ -17,18 +19,28 @@ _SPIKE_AMPERES = 100.0
 class Augmentation(Section):
     """The chance that an example gets each fault."""
 
+    floor: Chance = 0.0
     noise: Chance = 0.0
     spike: Chance = 0.0
     offset: Chance = 0.0
 
 
 def augment(current: torch.Tensor, chances: Augmentation) -> torch.Tensor:
-    """`current`, of shape (batch, time), with Gaussian noise, a spike and a DC offset by chance."""
+    """`current`, of shape (batch, time), with noise, a spike and a DC offset by chance."""
     count, samples = current.shape
 
     def chosen(chance: float) -> torch.Tensor:
         return torch.rand(count, 1, device=current.device) < chance
 
+    if chances.floor:
+        low, high = _FLOOR_AMPERES
+        size = low * (high / low) ** torch.rand(count, 1, device=current.device)
+        noise = _noise(2 * current.numel(), current.device)[
+            int(torch.randint(current.numel(), ())) :
+        ]
+        current = current.addcmul(
+            chosen(chances.floor) * size, noise[: current.numel()].view_as(current)
+        )
     if chances.noise:
         current = current + chosen(chances.noise) * _NOISE_AMPERES * torch.randn_like(current)
     if chances.offset:
@@ -41,3 +53,9 @@ def augment(current: torch.Tensor, chances: Augmentation) -> torch.Tensor:
             1, torch.randint(samples, (count, 1), device=current.device), spikes
         )
     return current
+
+
+@lru_cache(1)
+def _noise(samples: int, device: torch.device) -> torch.Tensor:
+    """Read from a random place each time, since drawing it anew takes a third of a step."""
+    return torch.randn(samples, generator=torch.Generator().manual_seed(0)).to(device)

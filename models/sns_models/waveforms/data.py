@@ -1,5 +1,6 @@
 """A torch dataset over a store of mixtures."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from os import PathLike
@@ -59,6 +60,7 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
         # In shared memory, so that persistent workers see each new epoch.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
         self._renderers: dict[tuple[int, torch.device], sns_fast.Renderer] = {}
+        self._building = threading.Lock()
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the epoch whose fresh mixtures are given."""
@@ -75,7 +77,10 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
         return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_renderers": {}}
+        return vars(self) | {"_renderers": {}, "_building": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _building=threading.Lock())
 
     def batch(
         self,
@@ -114,8 +119,14 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
         return {name: tensor.to(device) for name, tensor in tensors.items()}
 
     def _renderer(self, variant: int, device: torch.device) -> sns_fast.Renderer:
-        if renderer := self._renderers.get((variant, device)):
-            return renderer
+        """The two latest are kept, as threads that read ahead may straddle a change."""
+        with self._building:
+            if (key := (variant, device)) not in self._renderers:
+                latest = dict([*self._renderers.items()][-1:])
+                self._renderers = latest | {key: self._build_renderer(variant, device)}
+            return self._renderers[key]
+
+    def _build_renderer(self, variant: int, device: torch.device) -> sns_fast.Renderer:
         renderer, library = self.dataset.renderer, self.dataset.library
         if self._variety:
             members = np.flatnonzero(self.dataset.signature_split == 0)
@@ -127,7 +138,6 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
             with suppress(sns_fast.ConfigError):
                 gpu = torch.cuda.current_device() if device.index is None else device.index
                 renderer = sns_fast.CudaRenderer(library, renderer.window, gpu)
-        self._renderers = {(variant, device): renderer}
         return renderer
 
 

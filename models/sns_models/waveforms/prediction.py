@@ -93,19 +93,23 @@ def _intervals(found: Scan, labels: list[str], threshold: float) -> list[Interva
                 start=round(found.edges[first], 3),
                 end=round(found.edges[end], 3),
                 probability=round(float(probability[first:end].mean()), 3),
-                watts=_mean_power(watts, found.span, first, end),
+                watts=_mean_power(watts, found, first, end),
             )
             for first, end in switches.reshape(-1, 2)
         ]
     return sorted(intervals, key=lambda interval: interval.start)
 
 
-def _mean_power(watts: Array, span: int, first: int, end: int) -> float | None:
+def _mean_power(watts: Array, found: Scan, first: int, end: int) -> float | None:
     """Over the steps from `first` to `end`, by the windows that cover the most of them."""
-    windows = np.arange(max(first - span + 1, 0), min(end, len(watts)))
-    covered = np.minimum(windows + span, end) - np.maximum(windows, first)
-    mean = watts[windows[covered == covered.max()]].mean() * span / covered.max()
-    return None if np.isnan(mean) else round(max(float(mean), 0), 1)
+    windows = np.arange(max(first - found.span + 1, 0), min(end, len(watts)))
+    ends = found.edges[np.minimum(windows + found.span, len(found.edges) - 1)]
+    covered = np.minimum(ends, found.edges[end]) - np.maximum(
+        ends - found.window, found.edges[first]
+    )
+    most = covered > covered.max() - found.window / found.span / 2
+    mean = watts[windows[most]].sum() * found.window / covered[most].sum()
+    return None if np.isnan(mean) else round(float(mean), 1)
 
 
 def _write(timeline: Timeline, out: Path, simulated: bool) -> None:

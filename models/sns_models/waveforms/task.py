@@ -19,9 +19,10 @@ from sns_models.waveforms.metrics import tune_threshold
 
 SAMPLES_AT_ONCE = 64 * 20_000
 _SCALING_BATCHES = 16
+_MOST_BATCH_SAMPLES = 2**27  # 512 MiB, of which several are alive at once
 _VARIETY_BY_SPLIT = {"device": 1.5, "recording": 0.1}
 _USES_OF_A_VARIANT = 20  # examples' samples to one of the library's, so that varying costs little
-_POWER_WEIGHT = 0.01
+_POWER_WEIGHT = 0.015
 _SMALL_WATTS = 20.0
 
 
@@ -90,12 +91,18 @@ class WaveformTask(Task):
                 f"{store}: has no validation split, which choosing a checkpoint and a threshold "
                 "needs; generate it with a share for one in split.fractions"
             )
+        to_a_step = config.training.batch_size * dataset.renderer.window
+        if to_a_step > _MOST_BATCH_SAMPLES:
+            most = _MOST_BATCH_SAMPLES // dataset.renderer.window
+            raise sns_fast.ConfigError(
+                f"{store}: its windows are too long for batches of {config.training.batch_size}: "
+                f"set training.batch_size to {most} or less"
+            )
         fresh, variety = config.data.fresh, config.data.variety
         if variety == "auto":
             # The split says whether the user's devices will be new ones or those recorded.
             variety = _VARIETY_BY_SPLIT[dataset.config.split.by] * fresh
         self._train = Mixtures(dataset, fresh=fresh, variety=variety, seed=config.seed)
-        to_a_step = config.training.batch_size * dataset.renderer.window
         self._steps_to_a_variant = (
             1 + _USES_OF_A_VARIANT * len(dataset.library.current) // to_a_step
         )

@@ -11,6 +11,7 @@ _SIZE = 0.4  # of the logarithm
 _HARMONIC = 0.2  # of the third harmonic's logarithm and angle; twice that from the ninth on
 _SHIFT = 0.05  # radians of the fundamental, by which the harmonics shift against it
 _DISTORTION = 0.02  # of the fundamental, in the third and fifth harmonics, and less above
+_FLOOR = 0.004  # likewise in the second, so that no faint harmonic gives a recording away
 
 
 def vary(library: Library, members: Array, variety: float, rng: np.random.Generator) -> Library:
@@ -35,7 +36,8 @@ def vary(library: Library, members: Array, variety: float, rng: np.random.Genera
     factor = np.exp(_SIZE * normal() + spread * phasors() + shift)
     # A reversed plug swaps the half cycles, which changes the sign of the even harmonics.
     factor[:, ::2] *= np.where(rng.random(strength.shape) < np.minimum(strength, 1) / 2, -1, 1)
-    leak = _DISTORTION * phasors() * (order % 2) * (5 / order.clip(5)) ** 1.5 * factor[:, 1:2]
+    distortion = _DISTORTION * phasors() * (order % 2) * (5 / order.clip(5)) ** 1.5
+    leak = (distortion + _FLOOR * phasors() * 2 / order.clip(2)) * factor[:, 1:2]
 
     current = library.current.copy()
     for index, *change in zip(members, factor.astype("c8"), leak.astype("c8"), strict=True):

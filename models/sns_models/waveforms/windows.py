@@ -27,6 +27,8 @@ class Scan:
     watts: Array
     """Likewise each label's mean power, or NaN if the network estimates none."""
     span: int
+    window: float
+    """The seconds in a window, which a short recording fills with silence."""
     ragged: bool
     """Whether the last step is short, so that the last window reaches into the one before."""
     notes: list[str]
@@ -90,4 +92,5 @@ def scan(
     if energy < 0 and not all(silent):
         notes.append("The mean power is negative: unless the home exports, the probe is reversed.")
     times = np.array([0, *edges[1:], duration])
-    return Scan(times, np.array(silent), probability, watts, span, total % step > 0, notes)
+    seconds = duration / total * span * step
+    return Scan(times, np.array(silent), probability, watts, span, seconds, total % step > 0, notes)
