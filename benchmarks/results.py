@@ -41,6 +41,11 @@ WAVEFORMS = {
 POWER = [Experiment("ukdale", model, config=UKDALE) for model in ("tcn", "conv")]
 LOOPING = [Experiment("looped", model, 0.4, FRESH) for model in ("harmonic", "cold-small")]
 
+SMALL = {
+    ("11 labels, w up to 3", 0.924): Experiment("11-labels", "cold-small", 2),
+    ("5 labels, w up to 4", 0.946): Experiment("5-labels", "cold-small", 2),
+}
+
 
 def spread(values, digits=3):
     """The mean and the standard deviation over seeds."""
@@ -110,6 +115,13 @@ def looping_rows():
         yield [f"`{experiment.model}`", spread(looped), spread(recorded)]
 
 
+def small_rows():
+    for (name, published), experiment in SMALL.items():
+        s = experiment.measure(0)[1]
+        scores = (f"{score:.3f}" for score in (s.f1, s.macro_f1, s.baseline_f1))
+        yield [name, *scores, f"{s.devices_seen} of {s.devices}", published]
+
+
 def cost_rows():
     for experiment in [*WAVEFORMS["Seen devices, `paper` mixtures"], *POWER]:
         runs = [experiment.train(seed) for seed in SEEDS]
@@ -142,6 +154,10 @@ TABLES = {
         ["Protocol", "Model", "Mean F1", "F1", "Mean MAE, W", "MAE, W", "Activations"],
         power_rows,
     ),
+    "small": (
+        ["Data", "F1", "Macro F1", "Everything on", "Test devices seen", "The paper, on its data"],
+        small_rows,
+    ),
     "looping": (["Model", "F1, looped", "F1, as recorded"], looping_rows),
     "cost": (
         ["Model", "Parameters", "Minutes", "Windows trained on", "Predicts, times real time"],
@@ -156,9 +172,10 @@ def measure(experiment, seed):
 
 def main():
     experiments = [*(e for group in WAVEFORMS.values() for e in group), *POWER, *LOOPING]
-    for data in dict.fromkeys(experiment.data for experiment in experiments):
-        store(data)
     jobs = [(experiment, seed) for experiment in experiments for seed in SEEDS]
+    jobs += [(experiment, 0) for experiment in SMALL.values()]
+    for data in dict.fromkeys(experiment.data for experiment, _ in jobs):
+        store(data)
     with ProcessPoolExecutor(os.cpu_count(), get_context("spawn")) as pool:
         list(pool.map(measure, *zip(*jobs, strict=True)))
     page = PAGE.read_text("utf-8")
