@@ -21,7 +21,7 @@ def styled(draw: Drawing) -> Drawing:
     """Draw in our style."""
     installed = font_manager.get_font_names()
     fonts = [*mpl.rcParams["font.family"], *(name for name in _WIDE_FONTS if name in installed)]
-    style = {"axes.spines.top": False, "axes.spines.right": False, "font.family": fonts}
+    style: Any = {"axes.spines.top": False, "axes.spines.right": False, "font.family": fonts}
     return mpl.rc_context(style)(draw)
 
 

@@ -17,6 +17,7 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrin
 LANES = 64
 FLOAT_LANES = 16
 WIDE, NARROW = 80, 8  # the usual cycle, and the shortest
+_AHEAD = 2560
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _WORD = ir.IntType(64)
 
@@ -24,6 +25,14 @@ _WORD = ir.IntType(64)
 def _address(context: Any, builder: Any, kind: Any, array: Any, position: Any, of: Any) -> Any:
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [position]), of.as_pointer())
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    """Ask for the bytes a little further on. The processor's own guess stops at each page."""
+    small = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, small, small, small])
+    prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(prefetch, [builder.gep(address, [_WORD(_AHEAD)]), small(0), small(3), small(1)])
 
 
 def _summing(lanes: int, vectors: int) -> Callable[..., Any]:
@@ -59,6 +68,17 @@ def _summing(lanes: int, vectors: int) -> Callable[..., Any]:
                 gain = builder.insert_element(floats(None), gain, _WORD(0))
                 gain = builder.shuffle_vector(gain, gain, first_lane)
                 for place, total in zip(places, totals, strict=True):
+                    _prefetch(
+                        builder,
+                        _address(
+                            context,
+                            builder,
+                            cycles,
+                            args[0],
+                            builder.add(base, place),
+                            ir.IntType(8),
+                        ),
+                    )
                     part = load(cycles, args[0], builder.add(base, place), floats)
                     steps = builder.call(rint, [builder.fmul(part, gain)])
                     builder.store(builder.fadd(builder.load(total), steps), total)

@@ -60,7 +60,7 @@ def played_span(source: Array) -> tuple[int, int]:
         count = np.int32(count + (source[at] >= 0))
     while count and source[np.uint64(first)] < 0:
         first += 1
-    return first, first + count
+    return first, first + np.int64(count)  # type: ignore[return-value]
 
 
 @kernel

@@ -14,7 +14,7 @@ from sns_fast.signatures.library import Library
 from sns_fast.units import Array, Samples
 
 _STREAMED_SAMPLES = 160_000
-_TRACED_CYCLES = 2**17
+_TRACED_CYCLES = 2**15
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Renderer:
         if rest or window <= 0:
             raise ValueError(f"a window must be whole cycles of {library.settings.cycle} samples")
         current = library.current
-        if (current.dtype, current.shape) != (np.float32, (library.length.sum(),)):
+        if current.dtype != np.float32 or current.shape != (library.length.sum(),):
             raise ValueError("a library's current must be float32, and as long as its signatures")
         self._current = np.ascontiguousarray(current)
         self._voltage = library.settings.reference_voltage(1)

@@ -86,7 +86,7 @@ class Harmonic(Network):
 
     def with_power(self, current: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and each label's mean power over the window in watts."""
-        cycles = current.unflatten(1, (-1, self.cycle))
+        cycles = current.reshape(len(current), -1, self.cycle)
         # A lamp beside a kettle is lost in the digits that bfloat16 drops.
         with torch.autocast(current.device.type, enabled=False):
             change = self._change(cycles)
@@ -134,7 +134,7 @@ class Harmonic(Network):
         )
         around += count * torch.arange(batch, device=cycles.device)[:, None]
         phasors = cycles.flatten(0, 1).index_select(0, around.flatten()) @ self.basis
-        earlier, last, first, later = phasors.unflatten(0, around.shape)
+        earlier, last, first, later = phasors.view(*around.shape, -1)
         step = (first + later - last - earlier) / 2
         sign = step[..., :1].sign()
         # The widest view skips a cycle that a switch has cut; the narrowest, another edge nearby.
@@ -149,7 +149,7 @@ class Harmonic(Network):
         """The features of the calmest block in each part and of the mean; and the mean power."""
         batch, count, _ = cycles.shape
         size = min(count, _BLOCK)
-        blocks = cycles[:, : count - count % size].unflatten(1, (-1, size)).sum(2)
+        blocks = torch.unflatten(cycles[:, : count - count % size], 1, (-1, size)).sum(2)
         mean = (blocks.sum(1) + cycles[:, count - count % size :].sum(1))[:, None] / count
         unrest = change.unfold(2, size, size).mean(3).transpose(1, 2)
         places = torch.arange(blocks.shape[1], device=cycles.device)
@@ -187,7 +187,7 @@ def _fourier(cycle: int, harmonics: list[int]) -> Tensor:
 
 
 def _log_size(phasors: Tensor) -> Tensor:
-    return (torch.linalg.vector_norm(phasors, dim=-1, keepdim=True) + 1e-3).log()
+    return torch.log(torch.linalg.vector_norm(phasors, dim=-1, keepdim=True) + 1e-3)
 
 
 def _compress(values: Tensor) -> Tensor:

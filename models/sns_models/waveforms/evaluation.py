@@ -60,7 +60,7 @@ def _score_store(
         probability=found[0].sigmoid().numpy(),
         truth=on,
         steady=on & ~switching[:, : on.shape[1]],
-        calm=~switching.any(axis=1),
+        calm=switching.sum(axis=1) == 0,
         simulated=dataset.library.simulated,
     )
     if isinstance(run.network, EstimatesPower):

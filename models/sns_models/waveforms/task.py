@@ -119,7 +119,7 @@ class WaveformTask(Task):
             dataset.config.normalize.cycle,
             np.flatnonzero(dataset.signature_split == 0),
         )
-        return np.array([dataset.library[n].reshape(-1, cycle).mean(axis=0) for n in members])
+        return np.array([dataset.library[int(n)].reshape(-1, cycle).mean(axis=0) for n in members])
 
     def batch(self, rows: Array, epoch: int, device: torch.device, step: int = 0) -> Batch:
         return self._train.batch(rows, epoch, device, variant=step // self._steps_to_a_variant)
@@ -132,7 +132,7 @@ class WaveformTask(Task):
         # Between an absolute and a relative error, so that both kettles and lamps count. Labels
         # that are off are left out: they are most, and would teach it to say 0 W for all.
         error = (watts - batch["power"]).abs() / (batch["power"].abs() + _SMALL_WATTS).sqrt()
-        return loss + _POWER_WEIGHT * (error * batch["labels"]).mean()
+        return torch.add(loss, (error * batch["labels"]).mean(), alpha=_POWER_WEIGHT)
 
     def validate(self, network: torch.nn.Module, examples: int) -> Validation:
         (logits, _), (truth, _) = infer(network, self._validation, examples)
