@@ -21,7 +21,7 @@ class CudaRenderer(Renderer):
         self.gpu = gpu
         self._cupy = cupy = require_gpu()
         with cupy.cuda.Device(gpu):
-            self._current = cupy.asarray(library.current, blocking=True)
+            self._on_gpu = cupy.asarray(library.current, blocking=True)
 
     def on_device(self, recipes: Recipes) -> DeviceArray:
         """The mixtures as a CuPy array, which `torch.from_dlpack` takes without a copy."""
@@ -29,7 +29,7 @@ class CudaRenderer(Renderer):
         with cupy.cuda.Device(self.gpu):
             source, gain, stop = map(cupy.asarray, self.trace(recipes))
             out = cupy.empty((len(recipes), self.window), np.float32)
-            mix_cuda(self._current, source, gain, stop, out)
+            mix_cuda(self._on_gpu, source, gain, stop, out)
         return out
 
     def stream(self, recipes: Recipes) -> Iterator[Array]:

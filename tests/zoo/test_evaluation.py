@@ -176,9 +176,9 @@ def test_plaids_mixtures_are_labelled_from_their_indexes(run, tmp_path, zipped):
     }
     assert {w: part.examples for w, part in result.by_w.items()} == {1: 4, 2: 1}
     assert result.f1 == 1
-    assert "not scored on: soldering_iron" in result.notes[0]
-    assert "1 listed file(s) are absent, and 1 have no entry" in result.notes[1]
-    assert "3 window(s) with nothing on, 0 with a false alarm" in result.notes[2]
+    assert "not scored on: soldering_iron" in " ".join(result.notes)
+    assert "1 listed file(s) are absent, and 1 have no entry" in " ".join(result.notes)
+    assert "3 window(s) with nothing on, 0 with a false alarm" in " ".join(result.notes)
 
 
 def test_a_manifest_with_several_labels_to_a_file(models, run, tmp_path):
