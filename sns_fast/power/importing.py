@@ -78,15 +78,17 @@ def import_power(
     advance = counter(progress, "importing", len(found))
     read: list[tuple[House, Household, Counter[str]]] = []
     metered: list[str] = []
+    labels: set[str] = set()
+    bins = 0
     for house in found:
         meters = house.open()
         metered += [meter.label for meter in meters.appliances]
         if household := resample_house(house, meters, settings):
             read.append((house, household, meters.counts))
+            bins += len(household.aggregate)
+            labels.update(household.power)
         advance(1)
-        labels = {label for _, household, _ in read for label in household.power}
-        cells = sum(len(household.aggregate) for _, household, _ in read) * (len(labels) + 1)
-        if cells > MAX_CELLS:
+        if (cells := bins * (len(labels) + 1)) > MAX_CELLS:
             raise SourceError(
                 f"{out}: {cells:,} values by {house.name} are past the limit of {MAX_CELLS:,}; "
                 "choose houses, appliances, dates or a longer period"
