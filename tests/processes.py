@@ -19,6 +19,34 @@ def start(*arguments, program="sns-fast", **options):
     return subprocess.Popen([BIN / program, *map(str, arguments)], **options)
 
 
+_PAUSING = """
+import os, runpy, signal, sys
+_, awaited, *sys.argv = sys.argv
+once = iter([True])
+def pause(event, _):
+    if event == "os.rename" and os.path.exists(awaited) and next(once, False):
+        os.kill(os.getpid(), signal.SIGSTOP)
+sys.addaudithook(pause)
+runpy.run_path(sys.argv[0], run_name="__main__")
+"""
+
+
+@contextmanager
+def paused(awaited, *arguments, program="sns-fast", **options):
+    """A command that stands still, in every thread, at its first rename after a file appeared.
+
+    It stops itself, since a signal from here could come too late or land amid a write.
+    """
+    script = ("-c", _PAUSING, awaited, BIN / program)
+    with start(*script, *arguments, program="python", **options) as process:
+        try:
+            event = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            assert event.si_code == os.CLD_STOPPED, process.communicate()
+            yield process
+        finally:
+            process.kill()
+
+
 def finish(process, status=0):
     """Wait for a command, check how it ended, and return its standard error."""
     _, errors = process.communicate(timeout=200)

@@ -155,12 +155,12 @@ def test_a_killed_client_or_scheduler_is_resumed(own_cluster, library_store, tmp
     command = ("generate", out, "--source", library_store, "--config", tmp_path / "c.toml")
     quick = {"DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT": "3s"}
     process = start(*command, "--scheduler", own_cluster.file, env=os.environ | quick)
+    own_cluster.client.close()
     wait_until(lambda: shards_in(out))
     if victim == "client":
         process.kill()
         process.communicate()
     else:
-        own_cluster.client.close()
         scheduler.kill()
         assert "lost the cluster" in finish(process, status=1)
     finish(start(*command))

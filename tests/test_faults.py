@@ -17,10 +17,11 @@ import sns_cli
 import sns_fast
 from sns_fast.mixtures.tasks import Job, Task
 from sns_fast.store.reader import StoreReader
-from tests.processes import finish, shards_in, start, wait_until
+from tests.processes import finish, paused, shards_in, start, wait_until
 from tests.signals import SMALL, files_of, recordings
 
 CONFIG = "[mix]\nexamples = 3000\nwindow = 0.5\n[store]\nshard_examples = 8\n"
+EARLY_SHARD = "train/current/c/5/0"
 
 
 @pytest.fixture(scope="module")
@@ -81,10 +82,11 @@ def test_ctrl_c_stops_cleanly_and_the_same_command_resumes(tmp_path, options, un
     def hear_interrupts():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
-    process = start("generate", tmp_path, *options, preexec_fn=hear_interrupts)
-    wait_until(lambda: shards_in(tmp_path))
-    process.send_signal(signal.SIGINT)
-    assert "resumes" in finish(process, status=130)
+    command = ("generate", tmp_path, *options)
+    with paused(tmp_path / EARLY_SHARD, *command, preexec_fn=hear_interrupts) as process:
+        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGCONT)
+        assert "resumes" in finish(process, status=130)
     assert not list(tmp_path.rglob("*.partial"))
     with pytest.raises(sns_fast.StoreError, match="unfinished"):
         sns_fast.open_dataset(tmp_path)
@@ -114,12 +116,10 @@ def small_disk(tmp_path):
 
 def test_a_disk_that_fills_up(small_disk, options, unbroken):
     out, ballast = small_disk / "out", small_disk / "ballast"
-    process = start("generate", out, *options)
-    wait_until(lambda: shards_in(out))
-    process.send_signal(signal.SIGSTOP)
-    ballast.write_bytes(bytes(shutil.disk_usage(small_disk).free - 200_000))
-    process.send_signal(signal.SIGCONT)
-    assert "No space left on device" in finish(process, status=1)
+    with paused(out / EARLY_SHARD, "generate", out, *options) as process:
+        ballast.write_bytes(bytes(shutil.disk_usage(small_disk).free - 200_000))
+        process.send_signal(signal.SIGCONT)
+        assert "No space left on device" in finish(process, status=1)
     assert "the disk is too small" in finish(start("generate", out, *options), status=1)
     finished = identities(shards_in(out))
     ballast.unlink()
@@ -147,14 +147,9 @@ def test_of_different_runs_at_one_path_exactly_one_wins(tmp_path, options):
 
 
 def test_a_live_run_is_not_overwritten_and_its_lock_dies_with_it(tmp_path, options):
-    with start("generate", tmp_path, *options) as first:
-        wait_until(lambda: shards_in(tmp_path))
-        first.send_signal(signal.SIGSTOP)
-        other = ("generate", tmp_path, *options, "--examples", 10, "--overwrite")
-        try:
-            assert "another run is writing" in finish(start(*other), status=1)
-        finally:
-            first.kill()
+    other = ("generate", tmp_path, *options, "--examples", 10, "--overwrite")
+    with paused(tmp_path / EARLY_SHARD, "generate", tmp_path, *options):
+        assert "another run is writing" in finish(start(*other), status=1)
     finish(start(*other))
     assert sns_fast.verify(tmp_path).examples == 12
 

@@ -2,7 +2,6 @@ import json
 import os
 import pickle
 import shutil
-import signal
 import sys
 
 import pytest
@@ -17,7 +16,7 @@ from sns_models.networks.base import Network
 from sns_models.runs import Point
 from sns_models.training.schedule import Schedule, State
 from sns_models.waveforms.task import WaveformTask
-from tests.processes import finish, free_port, start, wait_until
+from tests.processes import finish, free_port, paused, start
 from tests.zoo.conftest import TINY
 
 ONE_THREAD = {
@@ -69,25 +68,13 @@ def test_a_seed_repeats_exactly(toy, tmp_path):
 def test_a_killed_run_resumes_to_the_same_weights(run, toy, tmp_path):
     (tmp_path / "tiny.toml").write_text(tomli_w.dumps(TINY))
     out = tmp_path / "run"
-    command = (
-        "train",
-        "cold-small",
-        toy,
-        "--out",
-        out,
-        "--config",
-        tmp_path / "tiny.toml",
-        "--steps",
-        300,
-    )
-    with start_models(*command) as process:
-        wait_until((out / "checkpoint.safetensors").exists)
-        process.send_signal(signal.SIGSTOP)
-        try:
-            with pytest.raises(sns_models.RunError, match="another process"):
-                sns_models.train("cold-small", toy, out, config=TINY, steps=300)
-        finally:
-            process.kill()
+    command = ("train", "cold-small", toy, "--out", out, "--config", tmp_path / "tiny.toml")
+    options = {"program": "models", "env": os.environ | ONE_THREAD}
+    with (
+        paused(out / "checkpoint.safetensors", *command, "--steps", 300, **options),
+        pytest.raises(sns_models.RunError, match="another process"),
+    ):
+        sns_models.train("cold-small", toy, out, config=TINY, steps=300)
     with pytest.raises(sns_models.RunError, match="unfinished"):
         sns_models.load_run(out)
     done = []
