@@ -5,6 +5,7 @@ import nox
 nox.options.sessions = ["check"]
 nox.options.reuse_existing_virtualenvs = True
 
+PYTHONS = ["python3.11", "python3.14"]  # the oldest, and the newest that h5py has wheels for
 STEPS = {
     "lint": [("ruff", "check", "."), ("ruff", "format", "--check", ".")],
     "types": [("mypy",)],
@@ -45,6 +46,13 @@ def types(session):
 def tests(session):
     """pytest; arguments after `--` go to it."""
     run(session, "tests")
+
+
+@nox.session
+def installs(session):
+    """The quick starts from the wheel and from git, on the Pythons named after `--`."""
+    session.install("build")
+    session.run("python", "-m", "tests.installs", *(session.posargs or PYTHONS))
 
 
 @nox.session

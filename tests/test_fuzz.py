@@ -25,6 +25,7 @@ from sns_fast.recordings.files import File
 from sns_fast.recordings.mixtures import open_mixtures
 from sns_fast.recordings.recognize import open_source
 from sns_fast.recordings.source import Dropped
+from sns_fast.toolkit import load_settings
 from tests.test_published import meta
 
 PIECES = [
@@ -157,7 +158,7 @@ CASES = {
         {"a.toml": b'preset = "paper"\n[mix]\nwindow = 2.0\nloads = [1]\n[normalize]\nrate = 4e3'},
     ),
     "power config": (
-        lambda path: sns_fast.load_settings(PowerConfig, path),
+        lambda path: load_settings(PowerConfig, path),
         {"a.toml": b'start = "13/3/2024 1:00"\nend = 2024-04-01\ntimezone = "Asia/Tokyo"'},
     ),
 }

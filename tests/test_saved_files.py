@@ -23,6 +23,7 @@ from sns_fast.recordings.files import File
 from sns_fast.recordings.labels import LabelNames
 from sns_fast.recordings.recognize import open_source
 from sns_fast.recordings.source import Dropped
+from sns_fast.toolkit import load_settings
 from tests.saving import ALONE, COMBINED, Style
 from tests.signals import load
 from tests.test_published import meta, write_plaid
@@ -369,13 +370,13 @@ def test_a_config_as_people_save_it(tmp_path, newline):
 @pytest.mark.parametrize("start", ["2024/3/2", "02.03.2024", "2 March 2024 00:00", "2024年3月2日"])
 def test_a_power_config_as_people_write_it(tmp_path, start):
     given = {"Start": start, "date order": "DMY", "timezone": "america/new york"}
-    config = sns_fast.load_settings(PowerConfig, given)
+    config = load_settings(PowerConfig, given)
     assert (config.start, config.timezone) == (datetime(2024, 3, 2, tzinfo=UTC), "America/New_York")
     for name in ("Ku\u0308che", "other"):
         write(tmp_path / f"{name}.csv", "")
     assert [h.name for h in find_houses(tmp_path, PowerConfig(houses=["küche"]))] == ["Ku\u0308che"]
     with pytest.raises(sns_fast.ConfigError, match=r"start: .*--date-order"):
-        sns_fast.load_settings(PowerConfig, start="02/03/2024")
+        load_settings(PowerConfig, start="02/03/2024")
 
 
 @pytest.mark.parametrize(

@@ -50,7 +50,7 @@ def zoo() -> Any:
     """The package, provided that what it needs is installed."""
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
         raise click.ClickException(
-            f"this needs {missing[0]}: install sns-fast with the extra models"
+            f"this needs {missing[0]}, from the extra models: in a clone, pip install '.[models]'"
         )
     return sns_models
 

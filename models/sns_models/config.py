@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, create_model
 
-from sns_fast import ConfigError, ConfigLike, Section, load_settings
+from sns_fast import ConfigError
+from sns_fast.toolkit import ConfigLike, Section, load_settings
 from sns_models.registry import find_model
 
 

@@ -7,7 +7,7 @@ from html import escape
 
 from matplotlib.figure import Figure
 
-from sns_fast import styled
+from sns_fast.toolkit import styled
 from sns_models.runs import Outcome, Run
 
 _STYLE = """

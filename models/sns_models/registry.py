@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
-from sns_fast import ConfigError, suggest
+from sns_fast import ConfigError
+from sns_fast.toolkit import suggest
 
 if TYPE_CHECKING:
     from sns_models.networks.base import Network

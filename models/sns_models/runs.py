@@ -12,7 +12,8 @@ import safetensors.torch
 import torch
 from pydantic import BaseModel, ValidationError
 
-from sns_fast import PathName, SnsError
+from sns_fast import SnsError
+from sns_fast.toolkit import PathName
 from sns_models.config import RunConfig, load_run_config
 from sns_models.networks.base import Network
 from sns_models.registry import find_model

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from sns_fast import Array
+from sns_fast.toolkit import Array
 
 _ROUNDS = 6
 _AT_ONCE = 4096

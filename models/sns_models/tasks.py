@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, TypeAlias
 import torch
 from pydantic import BaseModel, Field
 
-from sns_fast import Array, PathName
+from sns_fast.toolkit import Array, PathName
 from sns_models.config import RunConfig
 
 Batch: TypeAlias = dict[str, torch.Tensor]

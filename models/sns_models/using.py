@@ -9,8 +9,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-import sns_fast
-from sns_fast import PathName, Progress, silent
+from sns_fast.toolkit import PathName, Progress, fingerprint_of, silent
 from sns_models.hardware import choose_device
 from sns_models.runs import Run, RunError, load_run, write_file
 
@@ -41,7 +40,7 @@ def evaluate(
     """
     run = run if isinstance(run, Run) else load_run(run)
     where = run.record.data if data is None else str(data)
-    if data is None and (found := sns_fast.fingerprint_of(where)) != run.record.data_digest:
+    if data is None and (found := fingerprint_of(where)) != run.record.data_digest:
         if found is None:
             raise RunError(f"{run.path}: its data is no longer at {where}; say where it is")
         raise RunError(f"{where}: no longer what {run.path} was trained on; name it to score it")

@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 import sns_fast
 from sns_fast.kernels.power import time_weighted_means
 from sns_fast.power.readers import refit
+from sns_fast.toolkit import read_aggregate
 from tests.power.conftest import T0, assert_equal, steady, write_channels
 
 NAN = np.nan
@@ -372,7 +373,7 @@ def test_a_replaced_meter_and_stray_cells_add_nothing(imported, tmp_path):
 
 @pytest.mark.parametrize("name", ["kW", "power (kilowatts)", "Mains_kW"])
 def test_a_lone_column_keeps_its_unit(tmp_path, name):
-    house, own = sns_fast.read_aggregate(write_table(tmp_path / "a.csv", **{name: [1.5] * 6}), 60)
+    house, own = read_aggregate(write_table(tmp_path / "a.csv", **{name: [1.5] * 6}), 60)
     assert (house.aggregate.tolist(), own) == ([1500], 10)
 
 

@@ -6,7 +6,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import sns_fast
-from sns_fast import Rule, fit_auto, fit_rules, levels_of, status_of, two_means
+from sns_fast import Rule, fit_auto, levels_of, status_of, two_means
+from sns_fast.toolkit import fit_rules
 from tests.power.conftest import assert_equal, steady, write_channels
 
 NAN = np.nan

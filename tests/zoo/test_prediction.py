@@ -6,15 +6,16 @@ import pytest
 
 import sns_fast
 import sns_models
+from sns_fast.toolkit import Normalization, lock_cycles
 from tests.signals import load, normalize_one, watts, write_audio
 from tests.zoo.conftest import home
 
 ON = [("fan", 2.0, 24.0), ("kettle", 8.5, 13.0), ("laptop", 20.0, 31.0)]
-SETTINGS = sns_fast.Normalization()
+SETTINGS = Normalization()
 
 
 def locked(source, **options):
-    blocks = list(sns_fast.lock_cycles(source, SETTINGS, **options))
+    blocks = list(lock_cycles(source, SETTINGS, **options))
     edges = np.concatenate([blocks[0].edges[:1], *(block.edges[1:] for block in blocks)])
     return np.concatenate([block.current for block in blocks]), edges
 

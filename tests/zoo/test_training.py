@@ -8,8 +8,8 @@ import pytest
 import tomli_w
 import torch
 
-import sns_fast
 import sns_models
+from sns_fast.toolkit import Section
 from sns_models import registry
 from sns_models.config import Training
 from sns_models.networks.base import Network
@@ -223,7 +223,7 @@ def test_loading_a_run_never_unpickles(run, tmp_path):
 
 
 class Harmonics(Network):
-    task, Settings = WaveformTask, sns_fast.Section
+    task, Settings = WaveformTask, Section
 
     def __init__(self, settings, facts):
         super().__init__(settings, facts)

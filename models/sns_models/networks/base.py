@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 
-from sns_fast import Section
+from sns_fast.toolkit import Section
 from sns_models.tasks import Task
 
 if TYPE_CHECKING:

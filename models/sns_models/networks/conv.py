@@ -6,7 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from sns_fast import Section
+from sns_fast.toolkit import Section
 from sns_models.networks.base import Network
 from sns_models.networks.layers import Dropout
 from sns_models.power.task import PowerFacts, PowerTask

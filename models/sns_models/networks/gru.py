@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor, nn
 
-from sns_fast import Section
+from sns_fast.toolkit import Section
 from sns_models.networks.base import Network
 from sns_models.networks.layers import BidirectionalGru, Dropout
 from sns_models.power.task import PowerFacts, PowerTask

@@ -8,7 +8,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sns_fast import Section
+from sns_fast.toolkit import Section
 from sns_models.networks.base import Network
 from sns_models.waveforms.task import WaveformFacts, WaveformTask
 

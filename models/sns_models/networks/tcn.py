@@ -7,7 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sns_fast import Section
+from sns_fast.toolkit import Section
 from sns_models.networks.base import Network
 from sns_models.power.task import PowerFacts, PowerTask
 from sns_models.power.windows import INPUT, MARGIN, SCALE

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from sns_fast import Section
+from sns_fast.toolkit import Section
 from sns_models.config import RunConfig
 
 Method: TypeAlias = Literal["mp", "vs", "at", "auto"]

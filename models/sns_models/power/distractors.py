@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sns_fast import Array
+from sns_fast.toolkit import Array
 from sns_models.power.traces import log_uniform
 from sns_models.power.windows import INPUT
 

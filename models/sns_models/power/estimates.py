@@ -6,7 +6,8 @@ from typing import cast
 import numpy as np
 
 import sns_fast
-from sns_fast import Array, Rule
+from sns_fast import Rule
+from sns_fast.toolkit import Array
 from sns_models.power.config import PowerConfig
 from sns_models.power.task import PowerFacts
 from sns_models.power.windows import slide

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import BaseModel
 
 import sns_fast
-from sns_fast import Array, Household, PathName, Progress, counter
+from sns_fast import Household
+from sns_fast.toolkit import Array, PathName, Progress, counter
 from sns_models.power.estimates import Estimates, estimate
 from sns_models.power.metrics import PowerScores, StatusScores, score_power, score_status
 from sns_models.power.task import ApplianceFacts, PowerFacts, join_houses, part_of

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sns_fast import Array, styled
+from sns_fast.toolkit import Array, styled
 from sns_models.power.evaluation import Traces
 from sns_models.power.windows import OUTPUT
 

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import BaseModel
 
-from sns_fast import Array
+from sns_fast.toolkit import Array
 
 
 class StatusScores(BaseModel):

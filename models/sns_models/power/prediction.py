@@ -11,7 +11,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 import sns_fast
-from sns_fast import Array, PathName, Progress
+from sns_fast.toolkit import Array, PathName, Progress, read_aggregate
 from sns_models.power.estimates import estimate
 from sns_models.power.windows import stretches
 from sns_models.runs import Run, RunError, write_file
@@ -63,9 +63,7 @@ def predict(
 ) -> Disaggregation:
     facts, weight = run.facts, run.record.config["targets"]["weight"]
     if isinstance(data, str | PathLike):
-        house, own = sns_fast.read_aggregate(
-            data, facts.period, timezone=timezone, date_order=date_order
-        )
+        house, own = read_aggregate(data, facts.period, timezone=timezone, date_order=date_order)
     else:
         watts, own = np.asarray(data), facts.period
         if watts.ndim != 1 or watts.dtype.kind not in "fiu":

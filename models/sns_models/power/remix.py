@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sns_fast import Array, Rule
+from sns_fast import Rule
+from sns_fast.toolkit import Array
 from sns_models.power.distractors import distractors
 from sns_models.power.traces import Readings, Traces, log_uniform
 from sns_models.power.windows import INPUT

@@ -9,7 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from sns_fast import ConfigError, ConfigLike, PathName, Progress, counter, silent
+from sns_fast import ConfigError
+from sns_fast.toolkit import ConfigLike, PathName, Progress, counter, silent
 from sns_models.config import load_run_config
 from sns_models.html import picture
 from sns_models.power import evaluation

@@ -6,7 +6,8 @@ from pydantic import BaseModel, PositiveInt
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import sns_fast
-from sns_fast import Array, ConfigError, Household, Levels, PathName, Rule
+from sns_fast import ConfigError, Household, Levels, Rule
+from sns_fast.toolkit import PAPER_RULES, Array, PathName, fit_rules, joined
 from sns_models.power.config import PRESETS, PowerConfig
 from sns_models.power.remix import Remixer
 from sns_models.power.windows import INPUT, MARGIN, OUTPUT, SCALE, normalized, slide, stretches
@@ -214,9 +215,8 @@ def join_houses(
     """The aggregate and the targets of houses end to end, with a gap after each."""
     gap = np.full((2, 1, len(facts.appliances)), np.nan, np.float32)
     targets = [piece for part in parts for piece in (_targets(part, facts, method), gap)]
-    return sns_fast.joined(
-        [part.aggregate for part in parts] or [np.empty(0, np.float32)]
-    ), np.concatenate(targets or [gap], axis=1)
+    aggregate = joined([part.aggregate for part in parts] or [np.empty(0, np.float32)])
+    return aggregate, np.concatenate(targets or [gap], axis=1)
 
 
 def _fit(
@@ -228,14 +228,12 @@ def _fit(
     }
     fitted = {}
     for label in data.choose_appliances(config.data.appliances, names):
-        power = sns_fast.joined([house.observed(label) for house in trained])
+        power = joined([house.observed(label) for house in trained])
         if np.isnan(power).all():
             if config.data.appliances:
                 raise ConfigError(f"{label} has no readings in the training part")
             continue
-        rules = sns_fast.fit_rules(
-            power, period=data.period, at=given.get(label, sns_fast.PAPER_RULES.get(label))
-        )
+        rules = fit_rules(power, period=data.period, at=given.get(label, PAPER_RULES.get(label)))
         method = config.targets.method or ("at" if "at" in rules else "auto")
         if method not in rules:
             raise ConfigError(

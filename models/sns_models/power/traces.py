@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 import sns_fast
-from sns_fast import Array, Rule
+from sns_fast import Rule
+from sns_fast.toolkit import Array, joined
 from sns_models.power.windows import INPUT, stretches
 
 _OFF, _LOW, _HIGH = range(3)
@@ -67,7 +68,7 @@ class Traces:
         watts += motor * (watts.clip(threshold, knee) - threshold)
         watts += heater * np.maximum(self._watts[samples] - knee, 0)
         watts += standby[:, None] * (self._kinds[phases] == _OFF)
-        status = sns_fast.status_of(sns_fast.joined(list(watts)), self._rule, period=self._period)
+        status = sns_fast.status_of(joined(list(watts)), self._rule, period=self._period)
         shown = slice(self._context, self._context + INPUT)
         excess = self._excess[samples[:, shown]] * rng.uniform(0, _MOST_EXCESS, (count, 1))
         return watts[:, shown], status.reshape(count, -1)[:, shown], excess

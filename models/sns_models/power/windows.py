@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from sns_fast import Array
+from sns_fast.toolkit import Array
 from sns_models.hardware import device_of
 
 INPUT, OUTPUT = 510, 480

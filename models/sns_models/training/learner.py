@@ -13,7 +13,8 @@ import lightning
 import numpy as np
 import torch
 
-from sns_fast import ConfigError, Progress
+from sns_fast import ConfigError
+from sns_fast.toolkit import Progress
 from sns_models.config import RunConfig
 from sns_models.networks.base import Network
 from sns_models.runs import Point, read_tensors, write_tensors

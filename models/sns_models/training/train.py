@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-from sns_fast import ConfigLike, PathName, Progress, config_differences, silent
+from sns_fast.toolkit import ConfigLike, PathName, Progress, config_differences, silent
 from sns_models import runs
 from sns_models.config import load_run_config
 from sns_models.hardware import choose_device

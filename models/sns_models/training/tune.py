@@ -10,7 +10,8 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 from pydantic import BaseModel
 
-from sns_fast import ConfigError, ConfigLike, PathName, Progress, config_differences, silent
+from sns_fast import ConfigError
+from sns_fast.toolkit import ConfigLike, PathName, Progress, config_differences, silent
 from sns_models.config import RunConfig, load_run_config
 from sns_models.hardware import choose_device
 from sns_models.registry import find_model

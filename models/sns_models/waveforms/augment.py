@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias
 import torch
 from pydantic import Field
 
-from sns_fast import Section
+from sns_fast.toolkit import Section
 
 Chance: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 

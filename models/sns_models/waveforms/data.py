@@ -11,7 +11,7 @@ import torch
 from torch.utils.dlpack import from_dlpack
 
 import sns_fast
-from sns_fast import Array, PathName
+from sns_fast.toolkit import Array, PathName
 from sns_models.tasks import Batch
 from sns_models.waveforms.variants import vary
 

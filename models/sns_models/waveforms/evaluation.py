@@ -6,7 +6,16 @@ from typing import Any
 import numpy as np
 
 import sns_fast
-from sns_fast import Array, Progress, counter
+from sns_fast.toolkit import (
+    SPLITS,
+    Array,
+    MeasuredMixture,
+    Progress,
+    counter,
+    is_store,
+    lock_cycles,
+    open_mixtures,
+)
 from sns_models.runs import Run, RunError
 from sns_models.waveforms.data import Mixtures
 from sns_models.waveforms.scores import Evaluation, Scored, summarize
@@ -20,7 +29,7 @@ def evaluate(
     run: Run, data: str, *, split: str, progress: Progress
 ) -> tuple[Evaluation, Callable[[], str]]:
     """The scores, and a function that renders their report."""
-    if sns_fast.is_store(data):
+    if is_store(data):
         scored = _score_store(run, sns_fast.open_dataset(data), data, split, progress)
     else:
         scored, split = _score_measured(run, data, progress), "measured"
@@ -66,7 +75,7 @@ def _score_store(
     if isinstance(run.network, EstimatesPower):
         scored.watts, scored.true_watts = found[1].numpy(), truth[1].numpy()
 
-    members = np.flatnonzero(dataset.signature_split == sns_fast.SPLITS.index(split))
+    members = np.flatnonzero(dataset.signature_split == SPLITS.index(split))
     recordings = [dataset.library.recordings[index] for index in members]
     _count_seen(scored, {recording.device for recording in recordings}, facts, split)
     if reused := len({r.signature_digest for r in recordings} & set(facts.signatures)):
@@ -89,7 +98,7 @@ def _switching(dataset: sns_fast.Dataset, split: str) -> Array:
 
 def _score_measured(run: Run, where: str, progress: Progress) -> Scored:
     facts: WaveformFacts = run.facts
-    source = sns_fast.open_mixtures(where, synonyms=facts.synonyms)
+    source = open_mixtures(where, synonyms=facts.synonyms)
     named = {label for mixture in source.mixtures for label in mixture.on}
     if not named & set(facts.labels):
         raise RunError(f"{where}: none of its labels is among those of {run.path}")
@@ -97,9 +106,7 @@ def _score_measured(run: Run, where: str, progress: Progress) -> Scored:
     parts, notes = [], []
     for mixture in source.mixtures:
         try:
-            found = scan(
-                run.network, facts, sns_fast.lock_cycles(mixture.recording, facts.normalization), 1
-            )
+            found = scan(run.network, facts, lock_cycles(mixture.recording, facts.normalization), 1)
             parts.append(_label_windows(found, mixture, facts))
             notes += [f"{mixture.name}: {note}" for note in found.notes]
         except sns_fast.SourceError as error:
@@ -121,7 +128,7 @@ def _score_measured(run: Run, where: str, progress: Progress) -> Scored:
 
 
 def _label_windows(
-    found: Scan, mixture: sns_fast.MeasuredMixture, facts: WaveformFacts
+    found: Scan, mixture: MeasuredMixture, facts: WaveformFacts
 ) -> tuple[Array, ...]:
     """As in training, a label is present if on for long enough. A shorter touch is not scored."""
     begin, end = found.edges[:-1].copy(), found.edges[1:]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from matplotlib.figure import Figure
 
-from sns_fast import styled
+from sns_fast.toolkit import styled
 
 if TYPE_CHECKING:
     from sns_models.waveforms.prediction import Timeline

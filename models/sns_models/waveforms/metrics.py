@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sns_fast import Array
+from sns_fast.toolkit import Array
 
 _THRESHOLDS = np.arange(1, 100) / 100
 

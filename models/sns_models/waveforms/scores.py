@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import BaseModel
 
-from sns_fast import Array
+from sns_fast.toolkit import Array
 from sns_models.runs import Run
 from sns_models.waveforms.metrics import f1
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validat
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import sns_fast
-from sns_fast import Array, PathName, Section
+from sns_fast.toolkit import Array, Normalization, PathName, Section
 from sns_models.config import RunConfig
 from sns_models.hardware import device_of
 from sns_models.tasks import Batch, Label, Task, Validation
@@ -63,7 +63,7 @@ class WaveformFacts(BaseModel):
 
     labels: list[Label]
     synonyms: dict[str, str]
-    normalization: sns_fast.Normalization
+    normalization: Normalization
     window: PositiveInt
     min_on: PositiveFloat
     mean: float

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sns_fast import Array, Library
+from sns_fast import Library
+from sns_fast.toolkit import Array
 
 # Standard deviations at a strength of 1.
 _SIZE = 0.4  # of the logarithm

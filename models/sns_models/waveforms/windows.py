@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from sns_fast import Array, Cycles
+from sns_fast.toolkit import Array, Cycles
 from sns_models.hardware import device_of
 from sns_models.waveforms.task import SAMPLES_AT_ONCE, WaveformFacts, outputs_of, steady_rms
 
