@@ -5,7 +5,7 @@ import statistics
 import time
 
 import sns_fast
-from benchmarks.common import real_library, run_command, scratch, seconds_to_disk, show
+from benchmarks.common import Row, real_library, run_command, scratch, seconds_to_disk
 from benchmarks.generating import CONFIG
 from sns_fast.mixtures import tasks
 from sns_fast.mixtures.tasks import MOST_SHARDS_TO_A_TASK
@@ -41,7 +41,7 @@ def scheduler_seconds_to_a_task(client, folder):
     ]
 
 
-def main():
+def rows():
     library = real_library()
     with scratch() as folder:
         with DaskCluster(folder) as cluster:
@@ -61,7 +61,7 @@ def main():
         threads, processes = map(statistics.median, zip(*runs, strict=True))
 
         sns_fast.normalize(library, folder / "library")
-        rows, out = [], folder / "out"
+        at_scale, out = [], folder / "out"
         for examples, option in (
             (10**6, "--recipes-only"),
             (10**7, "--recipes-only"),
@@ -70,40 +70,24 @@ def main():
             (10**9, "--dry-run"),
         ):
             source = ("--source", folder / "library", "--preset", "paper")
-            seconds, peak = run_command(
-                "generate", out, *source, "--examples", examples, *option.split()
-            )
-            size = f"{sns_fast.info(out).bytes / 1e9:.2f}" if out.exists() else ""
-            rows.append(
-                [
-                    f"`--examples {examples} {option}".strip() + "`",
-                    f"{seconds:.1f}",
-                    f"{peak / 1e6:.0f}",
-                    size,
-                ]
-            )
+            options = f"--examples {examples} {option}".strip()
+            cost = run_command("sns-fast", "generate", out, *source, *options.split())
+            size = f"; writes {sns_fast.info(out).bytes / 1e9:.2f} GB" if out.exists() else ""
+            at_scale.append(Row(f"`generate --preset paper {options}`", f"{cost}{size}"))
             if examples == 500_000:
                 shard = StoreReader(out).header.sizes.shard_examples
             shutil.rmtree(out, ignore_errors=True)
 
     task = MOST_SHARDS_TO_A_TASK * shard / (processes / 2)
-    show(
-        f"Two worker processes, {EXAMPLES:,} examples, median of 5",
-        ["Measure", "Value"],
-        [
-            ["Threads, examples/s", f"{threads:,.0f}"],
-            ["Processes, examples/s", f"{processes:,.0f} ({processes / threads:.0%})"],
-            [
-                "Processor time for a task: scheduler, client",
-                f"{1e3 * scheduler:.2f} ms, {1e3 * client:.2f} ms",
-            ],
-            [f"A full task of {MOST_SHARDS_TO_A_TASK * shard:,} examples", f"{task:.1f} s"],
-            [
-                "Workers that the busier of the two can feed",
-                f"{task / max(scheduler, client):,.0f}",
-            ],
-        ],
+    yield Row(
+        "`generate` on two Dask workers",
+        f"{processes:,.0f}/s",
+        f"Ours, on threads: {threads:,.0f}/s (**{processes / threads:.0%}**)",
     )
-    show(
-        "`sns-fast generate` from a library", ["Options", "Seconds", "Peak memory, MB", "GB"], rows
+    yield Row(
+        f"A task of {MOST_SHARDS_TO_A_TASK * shard:,} examples",
+        f"{task:.1f} s on a worker",
+        limit=f"The scheduler spends {1e3 * scheduler:.1f} ms and the client {1e3 * client:.1f}, "
+        f"so they can feed {round(task / max(scheduler, client), -2):,.0f} workers",
     )
+    yield from at_scale

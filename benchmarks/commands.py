@@ -1,45 +1,54 @@
-"""Whole commands with their start-up and peak memory, and planning."""
+"""Every command from a cold start, on a small input and a large one, with its peak memory."""
 
-import shutil
+import os
+import shlex
 
-import sns_fast
-from benchmarks.common import DATA, REAL, race, real_library, run_command, scratch, show
+from benchmarks.common import Row, run_command, scratch
+from benchmarks.inputs import SIZES
+
+FIRST = ["sns-fast generate demo", "sns-fast power import simulated --out demo-homes"]
+# Each works on what those before it wrote.
+COMMANDS = [
+    "sns-fast --help",
+    "sns-fast normalize source --out library",
+    "sns-fast generate store --source library --examples N",
+    "sns-fast info store",
+    "sns-fast verify store",
+    "sns-fast plot store",
+    "sns-fast plot library",
+    "sns-fast power import houses --out homes",
+    "sns-fast power thresholds homes --plots plots",
+    "sns-fast power concurrency homes",
+    "models list",
+    "models train harmonic store --out run --steps 20",
+    "models evaluate run",
+    "models predict run home.flac --voltage-scale 1000",
+    "models tune harmonic store --out study --trials 2 --steps 5",
+    "models train tcn homes --out tcn --steps 20",
+    "models evaluate tcn",
+    "models predict tcn meter.csv --out appliances.csv",
+    "models sweep conv homes --out sweep --methods mp --weights 1 --steps 5",
+]
 
 
-def main():
-    def plan_all():
-        dataset = sns_fast.plan(real_library(), preset="paper")
-        return sum(len(split.recipes()) for split in dataset.values())
-
-    rows = [
-        [
-            f"`plan` and all {plan_all():,} recipes of the paper preset",
-            f"{race({0: plan_all})[0]:.2f}",
-            "",
-        ]
-    ]
-    sources = [part for path in REAL for part in ("--source", path)]
+def rows():
     with scratch() as folder:
-        out = folder / "out.zarr"
-        real = ["generate", out, *sources, "--preset", "paper"]
-        for title, arguments in {
-            "--help": ["--help"],
-            "normalize PLAID": ["normalize", DATA / "plaid", "--out", out],
-            "generate` (simulated, 12,000 examples)`": ["generate", out],
-            "generate REAL --examples 50000": [*real, "--examples", 50_000],
-            "generate REAL --examples 500000": [*real, "--examples", 500_000],
-            "generate REAL": real,
-            "info` of that`": ["info", out],
-            "verify` of that`": ["verify", out],
-            "plot` of that`": ["plot", out, "--out", folder / "plot.png"],
-        }.items():
-            runs = []
-            for _ in range(3):
-                if arguments[0] in ("generate", "normalize"):
-                    shutil.rmtree(out, ignore_errors=True)
-                runs.append(run_command(*arguments))
-            time, peak = sorted(runs)[1]
-            rows.append(
-                [f"`sns-fast {title}`".replace("``", ""), f"{time:.2f}", f"{peak / 1e6:,.0f}"]
+        for command in FIRST:
+            environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "kernels")}
+            first, later = (
+                run_command(*shlex.split(command + suffix), cwd=folder, env=environment)
+                for suffix in ("", "-again")
             )
-    show("Commands, median of 3", ["Command", "Seconds", "Peak memory, MB"], rows)
+            yield Row(
+                f"`{command}`", f"{later.seconds:.1f} s; {first.seconds:.0f} s if it compiles"
+            )
+
+        def costs(name, size):
+            size.write(folder / name)
+            for command in COMMANDS:
+                words = [size.examples if word == "N" else word for word in command.split()]
+                yield run_command(*words, cwd=folder / name)
+
+        list(costs("compiling", SIZES["small"]))
+        for command, *both in zip(COMMANDS, *(costs(*size) for size in SIZES.items()), strict=True):
+            yield Row(f"`{command}`", "; ".join(map(str, both)))

@@ -11,12 +11,35 @@ import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import sns_fast
 
-DATA = Path(os.environ.get("SNS_FAST_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("SNS_FAST_TEST_DATA", ROOT.parent / "shared" / "data"))
 REAL = [DATA / "bench", DATA / "plaid-currents"]
-COMMAND = str(Path(sys.executable).with_name("sns-fast"))
+
+
+class Row(NamedTuple):
+    """A line of the table in docs/benchmarks.md."""
+
+    job: str
+    ours: str
+    baseline: str = ""
+    limit: str = ""
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak_bytes: int
+
+    def __str__(self):
+        return f"{self.seconds:.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
+
+
+def beaten(name, figure, factor):
+    """A baseline's cell, with how many times faster ours is."""
+    return f"{name}: {figure} (**{factor:.{int(factor < 20)}f}\N{MULTIPLICATION SIGN}**)"
 
 
 @cache
@@ -56,24 +79,20 @@ def seconds_to_disk(write, out):
     return elapsed, size
 
 
-def run_command(*arguments):
-    """Seconds and peak resident bytes of one `sns-fast` command, start-up included."""
+def run_command(program, *arguments, **options):
+    """The cost of one command, start-up included."""
     # A child inherits its parent's peak, so a small process in between does the measuring.
     measure = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
         "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-c", measure, COMMAND, *map(str, arguments)]
-    elapsed, peak = subprocess.check_output(command).split()
-    return float(elapsed), int(peak) * (1 if sys.platform == "darwin" else 1024)
+    command = [sys.executable, "-c", measure, Path(sys.executable).with_name(program)]
+    elapsed, peak = subprocess.check_output([*command, *map(str, arguments)], **options).split()
+    return Cost(float(elapsed), int(peak) * (1 if sys.platform == "darwin" else 1024))
 
 
 def table(columns, rows):
     """In Markdown."""
     lines = itertools.chain([columns, ["---"] * len(columns)], rows)
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
-
-
-def show(title, columns, rows):
-    print(f"\n### {title}\n\n{table(columns, rows)}", flush=True)

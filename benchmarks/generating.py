@@ -12,7 +12,7 @@ import tensorstore
 import zarr
 
 import sns_fast
-from benchmarks.common import real_library, scratch, seconds_to_disk, show
+from benchmarks.common import Row, beaten, real_library, scratch, seconds_to_disk
 from benchmarks.mixing import slice_sums
 from sns_fast.store.layout import ArraySpec
 
@@ -80,15 +80,15 @@ class Alternatives:
         self.each_block(write, threads=CORES + 2)
 
 
-def main():
+def rows():
     library = real_library()
     others = Alternatives(sns_fast.plan(library, config=CONFIG))
     contenders = {
-        "`sns_fast.generate`": lambda out: sns_fast.generate(out, library, config=CONFIG),
-        "Baseline: NumPy slice sums, zarr-python's default codecs": others.baseline,
-        "Our kernel, tensorstore with our codecs": others.tensorstore,
-        "Our kernel, raw float32 files": others.raw,
-        "Our kernel, raw float32 files past the page cache (the disk's limit)": others.raw_direct,
+        "ours": lambda out: sns_fast.generate(out, library, config=CONFIG),
+        "NumPy and zarr-python": others.baseline,
+        "Our kernel and tensorstore": others.tensorstore,
+        "Our kernel and raw files": others.raw,
+        "disk": others.raw_direct,
     }
     runs = {name: [] for name in contenders}
     with scratch() as folder:
@@ -97,20 +97,16 @@ def main():
         # A contender's runs follow one another, since the page cache is fastest once it is warm.
         for name in [part for other in rest for part in (first, *[other] * ROUNDS)] + [first]:
             runs[name].append(seconds_to_disk(contenders[name], folder / "out"))
-    rates = {name: sorted(EXAMPLES / time for time, _ in run) for name, run in runs.items()}
+    rates = {name: [EXAMPLES / time for time, _ in run] for name, run in runs.items()}
+    sizes = {name: run[0][1] / (4 * np.prod(others.shape)) for name, run in runs.items()}
     # The page cache makes some runs of the alternatives far slower, so they count at their best.
-    ours = statistics.median(next(iter(rates.values())))
-    show(
-        f"Generating {EXAMPLES:,} examples on {CORES} cores",
-        ["Path", "Examples/s, median", "Best", "Our median against its best", "Size"],
-        [
-            [
-                name,
-                f"{statistics.median(rate):,.0f}",
-                f"{rate[-1]:,.0f}",
-                f"{ours / rate[-1]:.1f}" if number else "",
-                f"{runs[name][0][1] / (4 * np.prod(others.shape)):.0%}",
-            ]
-            for number, (name, rate) in enumerate(rates.items())
-        ],
+    ours, disk = statistics.median(rates["ours"]), max(rates["disk"])
+    first = Row(
+        "`generate`, the paper's mixtures",
+        f"{ours:,.0f}/s at {sizes['ours']:.0%} of raw size",
+        limit=f"The disk takes {disk:,.0f}/s raw, so {disk / sizes['ours']:,.0f}/s at our size",
     )
+    for number, name in enumerate(rest[:-1]):
+        best = max(rates[name])
+        baseline = beaten(name, f"{best:,.0f}/s at {sizes[name]:.0%}", ours / best)
+        yield (Row("The same", "") if number else first)._replace(baseline=baseline)

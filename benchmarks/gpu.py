@@ -3,7 +3,7 @@
 import numpy as np
 
 import sns_fast
-from benchmarks.common import race, real_library, scratch, seconds_to_disk, show
+from benchmarks.common import Row, beaten, race, real_library, scratch, seconds_to_disk
 from benchmarks.generating import CONFIG, EXAMPLES
 from benchmarks.mixing import bytes_moved
 from sns_fast.kernels.cuda import mix_cuda, require_gpu
@@ -20,7 +20,7 @@ def gather_and_sum(cupy, cycles, source):
     return total.reshape(len(source), -1)
 
 
-def main():
+def rows():
     cupy = require_gpu()
     dataset = sns_fast.plan(real_library(), preset="paper", examples=BATCH)
     library, window, recipes = dataset.library, dataset.renderer.window, dataset["train"].recipes()
@@ -50,18 +50,12 @@ def main():
     }
     bandwidth, moved = 2 * out.nbytes / times.pop("copy"), bytes_moved(library, recipes, window)
     name = cupy.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    show(
-        f"Mixing on {name} (a plain copy reads and writes {bandwidth / 1e9:,.0f} GB/s)",
-        ["Path", "Examples/s", "Against CuPy", "Of the copy's bandwidth"],
-        [
-            [
-                path,
-                f"{BATCH / time:,.0f}",
-                f"{times['CuPy gather and sum'] / time:.1f}",
-                f"{moved / time / bandwidth:.0%}",
-            ]
-            for path, time in times.items()
-        ],
+    ours, plain = times.values()
+    yield Row(
+        f"Mixing alone, on {name}",
+        f"{BATCH / ours:,.0f}/s, which moves {moved / ours / 1e9:,.0f} GB/s",
+        beaten("CuPy", f"{BATCH / plain:,.0f}/s", plain / ours),
+        f"A copy moves {bandwidth / 1e9:,.0f} GB/s",
     )
     with scratch() as folder:
 
@@ -69,11 +63,8 @@ def main():
             def write(path):
                 sns_fast.generate(path, library, config=CONFIG, device=device)
 
-            best = min(seconds_to_disk(write, folder / "out")[0] for _ in range(3))
-            return f"{EXAMPLES / best:,.0f}"
+            return EXAMPLES / min(seconds_to_disk(write, folder / "out")[0] for _ in range(3))
 
-        show(
-            "Generating, best of 3",
-            ["Device", "Examples/s"],
-            [[d, rate(d)] for d in ("cpu", "cuda")],
-        )
+        cpu, cuda = rate("cpu"), rate("cuda")
+    baseline = beaten("Ours, on the CPU", f"{cpu:,.0f}/s", cuda / cpu)
+    yield Row("`generate --device cuda`", f"{cuda:,.0f}/s", baseline)

@@ -2,17 +2,18 @@
 
 import numpy as np
 import zarr
+from numcodecs import blosc
 
 import sns_fast
 import sns_models
-from benchmarks.common import race, real_library, scratch, show
+from benchmarks.common import Row, beaten, race, real_library, scratch
 
 EXAMPLES = 50_000
 BATCH = 64
 BATCHES = 20
 
 
-def main():
+def rows():
     rng = np.random.default_rng(0)
 
     def reading(read):
@@ -29,27 +30,22 @@ def main():
         sns_fast.verify(folder / "stored")  # so that all contenders read from the page cache
         group = zarr.open_group(folder / "stored", mode="r")
         arrays = [group[f"train/{name}"] for name in ("current", "labels", "power")]
-        times = race(
-            {
-                "`Mixtures`, stored waveforms": reading(
-                    sns_models.Mixtures(folder / "stored").batch
-                ),
-                "`Mixtures`, from recipes": reading(sns_models.Mixtures(folder / "recipes").batch),
-                "`Mixtures`, fresh": reading(
-                    sns_models.Mixtures(folder / "recipes", fresh=True).batch
-                ),
-                "`oindex`, the same three arrays": reading(
-                    lambda rows: [a.oindex[rows] for a in arrays]
-                ),
-                "`oindex`, currents alone": reading(lambda rows: arrays[0].oindex[rows]),
-            }
+        ours = {
+            "stored": sns_models.Mixtures(folder / "stored"),
+            "from recipes": sns_models.Mixtures(folder / "recipes"),
+            "fresh": sns_models.Mixtures(folder / "recipes", fresh=True),
+        }
+        frames = [blosc.compress(row, b"lz4", 5, blosc.BITSHUFFLE) for row in arrays[0][:BATCH]]
+        readers = {name: data.batch for name, data in ours.items()} | {
+            "oindex": lambda rows: [array.oindex[rows] for array in arrays],
+            "decoding": lambda _: list(map(blosc.decompress, frames)),
+        }
+        times = race({name: reading(read) for name, read in readers.items()})
+    rates = {name: f"{BATCH * BATCHES / time:,.0f}/s" for name, time in times.items()}
+    for name in ours:
+        yield Row(
+            f"Shuffled batches, {name}, one thread",
+            rates[name],
+            beaten("zarr-python's `oindex`", rates["oindex"], times["oindex"] / times[name]),
+            f"Blosc alone decodes {rates['decoding']}" * (name == "stored"),
         )
-    baseline = times["`oindex`, the same three arrays"]
-    show(
-        f"Shuffled batches of {BATCH} with their targets",
-        ["Path", "Examples/s", "Against `oindex`"],
-        [
-            [name, f"{BATCH * BATCHES / time:,.0f}", f"{baseline / time:.1f}"]
-            for name, time in times.items()
-        ],
-    )

@@ -3,7 +3,7 @@
 import numpy as np
 
 import sns_fast
-from benchmarks.common import race, real_library, show
+from benchmarks.common import Row, beaten, race, real_library
 
 EXAMPLES = 8192
 BATCH = 512
@@ -32,7 +32,7 @@ def bytes_moved(library, recipes, window):
     return 4 * (read + len(recipes) * window)
 
 
-def main():
+def rows():
     dataset = sns_fast.plan(real_library(), preset="paper", examples=EXAMPLES)
     library, renderer, recipes = dataset.library, dataset.renderer, dataset["train"].recipes()
     batches = [recipes[first : first + BATCH] for first in range(0, EXAMPLES, BATCH)]
@@ -41,25 +41,17 @@ def main():
     source, target = np.ones((2, 2**26), np.float32)
     times = race(
         {
-            "Numba kernel": lambda: [renderer.current(batch, out) for batch in batches],
-            "NumPy slice sums": lambda: [slice_sums(library, batch, out) for batch in batches],
+            "ours": lambda: [renderer.current(batch, out) for batch in batches],
+            "NumPy": lambda: [slice_sums(library, batch, out) for batch in batches],
             "copy": lambda: np.copyto(target, source),
         },
         rounds=9,
     )
     moved = bytes_moved(library, recipes, renderer.window)
-    bandwidth = 2 * source.nbytes / times.pop("copy")
-    show(
-        f"Mixing on one core (a plain copy reads and writes {bandwidth / 1e9:.0f} GB/s)",
-        ["Path", "Examples/s", "Against NumPy", "GB/s read and written", "Of the copy's"],
-        [
-            [
-                name,
-                f"{EXAMPLES / time:,.0f}",
-                f"{times['NumPy slice sums'] / time:.1f}",
-                f"{moved / time / 1e9:.0f}",
-                f"{moved / time / bandwidth:.0%}",
-            ]
-            for name, time in times.items()
-        ],
+    ours, plain = EXAMPLES / times["ours"], EXAMPLES / times["NumPy"]
+    yield Row(
+        "Mixing alone, one core",
+        f"{ours:,.0f}/s, which moves {moved / times['ours'] / 1e9:.0f} GB/s",
+        beaten("NumPy", f"{plain:,.0f}/s", ours / plain),
+        f"A copy moves {2 * source.nbytes / times['copy'] / 1e9:.0f} GB/s",
     )

@@ -3,7 +3,7 @@
 import librosa
 import numpy as np
 
-from benchmarks.common import DATA, race, show
+from benchmarks.common import DATA, Row, beaten, race
 from sns_fast.config import Normalization
 from sns_fast.recordings.recognize import open_source
 from sns_fast.recordings.source import Dropped
@@ -60,17 +60,14 @@ def measure(name):
             "librosa": each(with_librosa, waveforms),
         }
     )
-    return [
-        f"`{name}` ({len(entries)} {entries[0].name.rsplit('.')[-1].upper()} files)",
-        *(f"{1e3 * time / len(entries):.2f}" for time in times.values()),
-        f"{times['ours'] / times['decode']:.2f}",
-        f"{times['librosa'] / times['ours']:.1f}",
-    ]
-
-
-def main():
-    show(
-        "Normalising, in milliseconds for each file",
-        ["Source", "Decoding", "Our processing", "librosa's", "Ours / decoding", "librosa / ours"],
-        [measure(name) for name in ("plaid", "bench", "plaid-currents")],
+    ms = {step: f"{1e3 * time / len(entries):.2f} ms" for step, time in times.items()}
+    return Row(
+        f"Normalising a file of `{name}`, one core",
+        ms["ours"],
+        beaten("librosa", ms["librosa"], times["librosa"] / times["ours"]),
+        f"Decoding its {entries[0].name.rsplit('.')[-1].upper()} takes {ms['decode']}",
     )
+
+
+def rows():
+    return map(measure, ("plaid", "bench", "plaid-currents"))

@@ -8,7 +8,7 @@ import polars as pl
 from sklearn.cluster import KMeans
 
 import sns_fast
-from benchmarks.common import DATA, race, run_command, scratch, seconds, show
+from benchmarks.common import DATA, Row, beaten, race, run_command, scratch, seconds
 
 ROWS = 22_000_000
 CHANNELS = 50
@@ -34,7 +34,7 @@ def with_pandas(path):
     return raw.resample("1s").mean().ffill(limit=299).resample("60s").mean()
 
 
-def main():
+def rows():
     with scratch() as folder:
         sns_fast.import_power(DATA / "ukdale", folder / "real", houses=[2])
         real = sns_fast.open_households(folder / "real")["house_2"]
@@ -47,52 +47,40 @@ def main():
             shutil.rmtree(out, ignore_errors=True)
             sns_fast.import_power(house, out)
 
-        importing, plain = (
-            race({0: ours}, rounds=3)[0],
-            seconds(lambda: with_pandas(house / "channel_1.dat")),
-        )
-        _, import_peak = run_command("power", "import", house, "--out", folder / "again")
+        def parse():
+            pl.read_csv(house / "channel_1.dat", separator=" ", has_header=False)
+
+        importing, parsing = race({"ours": ours, "parsing": parse}, rounds=3).values()
+        plain = seconds(lambda: with_pandas(house / "channel_1.dat"))
+        _, peak = run_command("sns-fast", "power", "import", house, "--out", folder / "again")
         (house / "labels.dat").write_text(
             "".join(f"{n} load_{n}\n" for n in range(1, CHANNELS + 1))
         )
-        counting, count_peak = run_command("power", "concurrency", house)
+        counting = run_command("sns-fast", "power", "concurrency", house)
 
-    rows = [
-        [
-            f"Importing {ROWS:,} rows",
-            f"{importing:.2f}",
-            f"pandas: {plain:.1f}",
-            f"{plain / importing:.0f}",
-            f"{import_peak / 1e6:,.0f}",
-        ]
-    ]
+    yield Row(
+        f"`import_power`, {ROWS:,} rows",
+        f"{importing:.2f} s, {peak / 1e6:,.0f} MB",
+        beaten("pandas", f"{plain:.1f} s", plain / importing),
+        f"polars alone parses them in {parsing:.2f} s",
+    )
+    yield Row(
+        f"`power concurrency`, {CHANNELS} such channels",
+        str(counting),
+        limit=f"Parsing takes {CHANNELS * parsing:.0f} s",
+    )
     for name in ("fridge", "washing_machine"):
         power = np.resize(real.power[name][known], POINTS)
-        times = race(
+        ours, theirs, sorting = race(
             {
                 "ours": lambda power=power: sns_fast.two_means(power).variance_sensitive(),
                 "theirs": lambda power=power: KMeans(2, random_state=0).fit(power[:, None]),
+                "sorting": lambda power=power: np.sort(power),
             }
+        ).values()
+        yield Row(
+            f"MP and VS, {POINTS:,} points of a `{name}`",
+            f"{1e3 * ours:.1f} ms",
+            beaten("scikit-learn", f"{1e3 * theirs:.0f} ms", theirs / ours),
+            f"Sorting takes {1e3 * sorting:.1f} ms",
         )
-        ratio = times["theirs"] / times["ours"]
-        rows.append(
-            [
-                f"MP and VS on {POINTS:,} points ({name})",
-                f"{times['ours']:.3f}",
-                f"KMeans: {times['theirs']:.3f}",
-                f"{ratio:.0f}",
-                "",
-            ]
-        )
-    rows.append(
-        [
-            f"Concurrency of {CHANNELS} such channels",
-            f"{counting:.0f}",
-            "",
-            "",
-            f"{count_peak / 1e6:,.0f}",
-        ]
-    )
-    show(
-        "Household power", ["Job", "Seconds", "The alternative's", "Ratio", "Peak memory, MB"], rows
-    )

@@ -10,10 +10,9 @@ import torch
 
 import sns_fast
 import sns_models
-from benchmarks.common import DATA, race, real_library
+from benchmarks.common import DATA, ROOT, race, real_library
 from sns_models.waveforms.metrics import f1
 
-ROOT = Path(__file__).parents[1]
 WORK = Path(os.environ.get("SNS_FAST_RESULTS", ROOT / ".results"))
 SEEDS = (0, 1, 2)
 LOOPED_SECONDS = 1.2  # as long as a signature from PLAID

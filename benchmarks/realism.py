@@ -3,22 +3,14 @@
 import statistics
 
 import sns_fast
-from benchmarks.common import real_library, scratch, seconds_to_disk, show
+from benchmarks.common import Row, real_library, scratch, seconds_to_disk
 
 EXAMPLES = 100_000
 ROUNDS = 7
-MIXES = {
-    "Plain: as recorded, one device of a label": {
-        "sustain": False,
-        "gain": [1, 1],
-        "empty": 0,
-        "further_devices": 0,
-    },
-    "`default`": {},
-}
+PLAIN = {"sustain": False, "gain": [1, 1], "empty": 0, "further_devices": 0}
 
 
-def main():
+def rows():
     library = real_library()
 
     def write(mix, examples):
@@ -29,14 +21,12 @@ def main():
             )
 
     write({}, 10)
-    rounds = [[write(mix, EXAMPLES) for mix in MIXES.values()] for _ in range(ROUNDS)]
+    rounds = [[write(mix, EXAMPLES) for mix in ({}, PLAIN)] for _ in range(ROUNDS)]
     runs = list(zip(*rounds, strict=True))
-    rates = [EXAMPLES / statistics.median(seconds for seconds, _ in run) for run in runs]
-    show(
-        f"Generating {EXAMPLES:,} examples with 1 to 10 labels, the median of {ROUNDS}",
-        ["Mixtures", "Examples/s", "Of the plain rate", "Size"],
-        [
-            [name, f"{rate:,.0f}", f"{rate / rates[0]:.0%}", f"{run[0][1] / EXAMPLES / 80_000:.0%}"]
-            for name, rate, run in zip(MIXES, rates, runs, strict=True)
-        ],
+    ours, plain = (EXAMPLES / statistics.median(seconds for seconds, _ in run) for run in runs)
+    sizes = [run[0][1] / EXAMPLES / 80_000 for run in runs]
+    yield Row(
+        "`generate`, the `default` mixtures",
+        f"{ours:,.0f}/s at {sizes[0]:.0%} of raw size",
+        f"Ours, with loads as recorded: {plain:,.0f}/s at {sizes[1]:.0%} (**{ours / plain:.0%}**)",
     )

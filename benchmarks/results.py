@@ -11,9 +11,8 @@ from multiprocessing import get_context
 
 import numpy as np
 
-from benchmarks.common import table
+from benchmarks.common import ROOT, table
 from benchmarks.protocols import (
-    ROOT,
     SEEDS,
     Experiment,
     looped_and_recorded,

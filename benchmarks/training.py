@@ -4,7 +4,7 @@ import torch
 
 import sns_fast
 import sns_models
-from benchmarks.common import race, real_library, scratch, show
+from benchmarks.common import Row, beaten, race, real_library, scratch
 from benchmarks.plain_cold import PlainCold
 from sns_models.config import load_run_config
 from sns_models.hardware import choose_device, choose_precision
@@ -13,8 +13,9 @@ from sns_models.training.learner import make_optimizer
 from sns_models.waveforms.task import WaveformTask
 
 
-def main():
+def rows():
     config, device = load_run_config("cold"), choose_device()
+    steps = 20 if device.type == "cuda" else 1
     with scratch() as folder:
         sns_fast.generate(folder / "store", real_library(), preset="paper", examples=20_000)
         task = WaveformTask(folder / "store", config)
@@ -23,7 +24,7 @@ def main():
 
     def stepping(network, optimizer, loss):
         def run():
-            for _ in range(20 if device.type == "cuda" else 1):
+            for _ in range(steps):
                 optimizer.zero_grad()
                 value = loss()
                 value.backward()
@@ -46,9 +47,9 @@ def main():
     precision = choose_precision("auto", device)
     times = race(
         {
-            f"`cold`, {precision} (the default here)": ours(precision),
-            "`cold`, float32": ours("32-true"),
-            "Plain eager float32": stepping(
+            f"{precision} (the default here)": ours(precision),
+            "float32": ours("32-true"),
+            "plain": stepping(
                 plain,
                 torch.optim.AdamW(plain.parameters(), 3e-4),
                 lambda: torch.nn.functional.binary_cross_entropy(
@@ -57,12 +58,11 @@ def main():
             ),
         }
     )
-    show(
-        f"A training step on the {device.type} (`cold-small` waited for stored waveforms "
-        f"{small.outcome.waited:.1%} of its time)",
-        ["Path", "Seconds", "Against plain"],
-        [
-            [name, f"{time:.2f}", f"{times['Plain eager float32'] / time:.2f}"]
-            for name, time in times.items()
-        ],
-    )
+    slow = times.pop("plain")
+    for name, time in times.items():
+        yield Row(
+            f"A step of `cold` on the {device.type.upper()}, {name}",
+            f"{time / steps:.3g} s",
+            beaten("Plain PyTorch", f"{slow / steps:.3g} s", slow / time),
+        )
+    yield Row("`cold-small` waits for stored waveforms", f"{small.outcome.waited:.1%} of its time")

@@ -130,8 +130,7 @@ class Mixing(Section):
     @field_validator("loads", mode="before")
     @classmethod
     def _weigh_a_list_equally(cls, loads: Any) -> Any:
-        if isinstance(loads, int):
-            return {loads: 1.0}
+        loads = [loads] if isinstance(loads, int) else loads
         return {str(w): 1.0 for w in loads} if isinstance(loads, list | tuple | range) else loads
 
     @model_validator(mode="after")

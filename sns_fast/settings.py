@@ -122,7 +122,7 @@ def _kinds(annotation: Any) -> tuple[Any, ...]:
     return (annotation,)
 
 
-def _respelt(annotation: Any, value: Any) -> Any:
+def _respelt(annotation: Any, value: Any, name: str = "") -> Any:
     """`value` with its keys and choices as they are declared, and with decimal points."""
     for kind in _kinds(annotation):
         if isinstance(value, Mapping) and (fields := getattr(kind, "model_fields", None)):
@@ -131,12 +131,15 @@ def _respelt(annotation: Any, value: Any) -> Any:
                 name = _key(key) if _key(key) in fields else key
                 if name in respelt:
                     raise ValueError(f"the key {name!r} is given twice")
-                respelt[name] = _respelt(fields[name].annotation, item) if name in fields else item
+                known = fields.get(name)
+                respelt[name] = _respelt(known.annotation, item, name) if known else item
             return respelt
         if isinstance(value, str) and get_origin(kind) is Literal:
             return next((choice for choice in get_args(kind) if _key(choice) == _key(value)), value)
         if isinstance(value, str) and kind is float and marks_of(value) == ",":
             return to_float(value, ",")
+        if isinstance(value, bool) and kind in (int, float):
+            raise ValueError(f"{name} must be a number, not {str(value).lower()}")
     return value
 
 

@@ -31,7 +31,9 @@ class Install:
         subprocess.run([python, "-m", "venv", folder / "env"], check=True)
 
     def run(self, program, *arguments, status=0):
-        print(f"{self.folder.name}: {program}", *(str(a)[:60].strip() for a in arguments), flush=True)
+        print(
+            f"{self.folder.name}: {program}", *(str(a)[:60].strip() for a in arguments), flush=True
+        )
         environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
         result = subprocess.run(
             [self.folder / "env/bin" / program, *arguments],

@@ -37,4 +37,6 @@ def test_the_zoo_uses_only_the_librarys_public_names():
                 used.add(f"sns_fast.{node.attr}")
     assert "sns_fast.open_dataset" in used
     packages = (sns_fast, sns_fast.toolkit)
-    assert used <= {f"{package.__name__}.{name}" for package in packages for name in package.__all__}
+    assert used <= {
+        f"{package.__name__}.{name}" for package in packages for name in package.__all__
+    }

@@ -113,7 +113,11 @@ def test_every_option_that_the_manual_names_exists():
         for part in command.commands.values() if isinstance(command, click.Group) else ():
             yield from options(part)
 
-    known = {"--help", *(name for program in PROGRAMS.values() for name in options(program))}
+    known = {
+        "--help",
+        "--page",
+        *(name for program in PROGRAMS.values() for name in options(program)),
+    }
     text = "".join((ROOT / page).read_text("utf-8") for page in PAGES)
     named = set(re.findall(r"(?<![-\w])--[a-z]+(?:-[a-z]+)*\b(?!--)", text))
     assert "--source" in named

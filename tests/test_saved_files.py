@@ -24,6 +24,7 @@ from sns_fast.recordings.labels import LabelNames
 from sns_fast.recordings.recognize import open_source
 from sns_fast.recordings.source import Dropped
 from sns_fast.toolkit import load_settings
+from sns_models.config import load_run_config
 from tests.saving import ALONE, COMBINED, Style
 from tests.signals import load
 from tests.test_published import meta, write_plaid
@@ -367,6 +368,11 @@ def test_a_config_as_people_save_it(tmp_path, newline):
     assert load_config(path, mix={"examples": 7}) == load_config(clean)
 
 
+def test_a_models_preset_in_any_letter_case():
+    typed, clean = (load_run_config("conv", {"Preset": name}) for name in (" UKDALE", "ukdale"))
+    assert typed.model_dump() == clean.model_dump() != load_run_config("conv").model_dump()
+
+
 @pytest.mark.parametrize("start", ["2024/3/2", "02.03.2024", "2 March 2024 00:00", "2024年3月2日"])
 def test_a_power_config_as_people_write_it(tmp_path, start):
     given = {"Start": start, "date order": "DMY", "timezone": "america/new york"}
@@ -392,6 +398,7 @@ def test_a_power_config_as_people_write_it(tmp_path, start):
         ("[store]\nrecipes_only = True", "lower case"),
         ("start = 22/05/2013", "date like 2024-03-31"),
         ("seed = 1\nSeed = 2", "'seed' is given twice"),
+        ("[mix]\nwindow = true", "window must be a number, not true"),
         ("[mix]\nseed = 1", "'seed' belongs at the top"),
         ("jobs = 2", r"'jobs' belongs under \[cluster\]"),
         ("Windw = 2", r"did you mean 'window', under \[mix\]"),

@@ -3,7 +3,14 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, create_model
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    StringConstraints,
+    create_model,
+)
 
 from sns_fast import ConfigError
 from sns_fast.toolkit import ConfigLike, Section, load_settings
@@ -30,7 +37,7 @@ class Training(Section):
 class RunConfig(Section):
     """What every model has. Each adds its `network`, and the sections of its task."""
 
-    preset: str | None = None
+    preset: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
     training: Training = Training()
     network: Section = Section()
@@ -45,7 +52,7 @@ def load_run_config(model: str, config: ConfigLike = None, **options: Any) -> Ru
         @classmethod
         def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
             presets, name = network.task.presets, given.get("preset")
-            if name is not None and name not in presets:
+            if name is not None and (name := str(name).strip().lower()) not in presets:
                 raise ConfigError(
                     f"{model} has no preset {name!r}; its presets: {', '.join(presets) or 'none'}"
                 )

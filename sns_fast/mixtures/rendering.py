@@ -110,6 +110,7 @@ class Renderer:
         )
 
     def trace(self, recipes: Recipes) -> Trace:
+        """The library's cycle that each load plays in each cycle, for all rows at once."""
         loads, gain, stop = self.checked(recipes)
         source = np.empty((*gain.shape, self.cycles), np.int32)
         trace(self.library.spans, self.library.steady.rewind, loads, source)

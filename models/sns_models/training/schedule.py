@@ -76,14 +76,13 @@ class Schedule:
 
     def validation_size(self, state: State) -> int:
         """As many examples as the budget allows, at a third of a training example's cost."""
-        most = self.settings.validation_examples
-        if self.settings.minutes is None:
-            return most
-        speed = 3 * state.step * self.settings.batch_size / max(state.seconds - state.startup, 1)
-        return min(
-            max(int(60 * self.settings.minutes * _VALIDATION_SHARE * speed), _FEWEST_VALIDATED),
-            most,
-        )
+        settings = self.settings
+        budget = (settings.steps or math.inf) * settings.batch_size
+        if settings.minutes:
+            speed = state.step * settings.batch_size / max(state.seconds - state.startup, 1)
+            budget = min(budget, 60 * settings.minutes * speed)
+        allowed = max(3 * _VALIDATION_SHARE * budget, _FEWEST_VALIDATED)
+        return int(min(allowed, settings.validation_examples))
 
     def final_validation_size(self, state: State) -> int:
         return _FINAL_FACTOR * (state.validated or self.settings.validation_examples)

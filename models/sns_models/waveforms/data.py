@@ -51,7 +51,7 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
                 f"{store}: has no {split} split to give, only {', '.join(choices)}"
             )
         if variety and not fresh:
-            raise sns_fast.ConfigError("variety changes the devices of fresh mixtures only")
+            raise sns_fast.ConfigError("variety needs fresh = true: it changes new mixtures only")
         self._size, self._fresh = len(self.dataset[split]), fresh
         self._variety, self._timelines, self._seed = variety, timelines, seed
         self._split = self.dataset[split]

@@ -1,11 +1,11 @@
 """Training on mixtures: which labels are present in a window of current."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, Protocol, Self, runtime_checkable
+from typing import Annotated, Literal, Protocol, runtime_checkable
 
 import numpy as np
 import torch
-from pydantic import BaseModel, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 import sns_fast
@@ -45,12 +45,6 @@ class Data(Section):
 
     fresh: bool = False
     variety: Annotated[float, Field(ge=0, le=4)] | Literal["auto"] = 0.0
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if not self.fresh and self.variety not in (0, "auto"):
-            raise ValueError("variety needs fresh = true")
-        return self
 
 
 class WaveformConfig(RunConfig):
