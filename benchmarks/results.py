@@ -1,6 +1,6 @@
 """Train and score every model, and write the tables of docs/results.md.
 
-It takes about an hour on two cores, with one run on each. Run it again to resume.
+It takes about an hour and a half on two cores, with one run on each. Run it again to resume.
 """
 
 import os
@@ -27,15 +27,15 @@ UKDALE = {"preset": "ukdale"}
 
 WAVEFORMS = {
     "**Unseen devices**, `paper` mixtures": [
-        Experiment("unseen-paper", "harmonic", 1),
-        Experiment("unseen-paper", "cold-small", 1, VARIED),
+        Experiment("unseen-paper", "harmonic", 3),
+        Experiment("unseen-paper", "cold-small", 3, VARIED),
     ],
-    "**Unseen devices**, `default` mixtures": [Experiment("unseen-default", "harmonic", 2)],
+    "**Unseen devices**, `default` mixtures": [Experiment("unseen-default", "harmonic", 3)],
     "Seen devices, `paper` mixtures": [
-        Experiment("paper", "harmonic", 5),
-        Experiment("paper", "cold-small", 5, FRESH),
+        Experiment("paper", "harmonic", 10),
+        Experiment("paper", "cold-small", 10, FRESH),
     ],
-    "Seen devices, `default` mixtures": [Experiment("default", "harmonic", 5)],
+    "Seen devices, `default` mixtures": [Experiment("default", "harmonic", 10)],
 }
 POWER = [Experiment("ukdale", model, config=UKDALE) for model in ("tcn", "conv")]
 LOOPING = [Experiment("looped", model, 0.4, FRESH) for model in ("harmonic", "cold-small")]

@@ -89,7 +89,7 @@ def _draw_mixture(dataset: Dataset, split: str, index: int) -> tuple[Figure, str
         watts = np.mean(current * dataset.voltage)
         axes.set_title(f"{title}: {watts:,.0f} W over the window", loc="left", size=9, pad=2)
     (rows or [spectrum])[-1].set(xlabel="time (s)")
-    return figure, f"Example {index} of {split}: {len(names)} load(s)"
+    return figure, f"Example {index} of {split}, with {len(names)} load{'s' * (len(names) != 1)}"
 
 
 def _spectrogram(current: Array, cycle: int) -> Array:

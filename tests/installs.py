@@ -78,7 +78,9 @@ def main(pythons):
     with tempfile.TemporaryDirectory(prefix="sns-fast-") as name:
         folder = Path(name)
         subprocess.run([sys.executable, "-m", "build", "-o", folder, ROOT], check=True)
-        origins = {"wheel": next(folder.glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
+        # The pip of Python 3.11 takes no git URL without a host.
+        clone = "git+" + ROOT.as_uri().replace("://", "://localhost")
+        origins = {"wheel": next(folder.glob("*.whl")).as_uri(), "git": clone}
         by_origin = {kind: [] for kind in origins}
         for (number, python), (kind, origin) in itertools.product(
             enumerate(pythons), origins.items()

@@ -43,6 +43,14 @@ def test_watts_hold_for_a_recording_that_ends_within_a_step(trained, seconds):
     assert fan.watts == pytest.approx(311 * np.cos(0.3), rel=0.06)
 
 
+def test_each_member_is_right_alone_and_by_its_own_weights(trained, toy):
+    batch = sns_models.Mixtures(toy, "test").batch(range(200))
+    logits, power = trained.network.opinions(batch["current"])
+    assert len(logits.unique(dim=0)) == 3
+    assert ((logits > 0) == batch["labels"]).float().mean((1, 2)).min() > 0.97
+    assert (power - batch["power"]).abs().mean((1, 2)).max() < 0.2 * batch["power"].mean()
+
+
 def test_a_meters_noise_floor_costs_little(trained, toy):
     batch = sns_models.Mixtures(toy, "test").batch(range(200))
     noise = 0.02 * torch.randn(batch["current"].shape, generator=torch.Generator().manual_seed(1))

@@ -20,8 +20,10 @@ from sns_models.waveforms.metrics import tune_threshold
 SAMPLES_AT_ONCE = 64 * 20_000
 _SCALING_BATCHES = 16
 _MOST_BATCH_SAMPLES = 2**27  # 512 MiB, of which several are alive at once
-_VARIETY_BY_SPLIT = {"device": 1.5, "recording": 0.1}
-_USES_OF_A_VARIANT = 20  # examples' samples to one of the library's, so that varying costs little
+_VARIETY_BY_SPLIT = {"device": 1.0, "recording": 0.1}
+_USES_OF_A_VARIANT = (
+    4  # examples' samples to one of the library's; more, and it learns each variant
+)
 _POWER_WEIGHT = 0.015
 _SMALL_WATTS = 20.0
 
@@ -30,6 +32,12 @@ _SMALL_WATTS = 20.0
 class EstimatesPower(Protocol):
     def with_power(self, current: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The logits, and each label's mean power over the window in watts."""
+
+
+@runtime_checkable
+class Ensemble(Protocol):
+    def opinions(self, current: torch.Tensor) -> torch.Tensor:
+        """Each member's logits and watts, as (2, members, batch, labels)."""
 
 
 def outputs_of(network: torch.nn.Module, current: torch.Tensor) -> torch.Tensor:
@@ -119,8 +127,13 @@ class WaveformTask(Task):
         return self._train.batch(rows, epoch, device, variant=step // self._steps_to_a_variant)
 
     def loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
-        logits, watts = outputs_of(network, augment(batch["current"], self._chances))
-        loss = binary_cross_entropy_with_logits(logits, batch["labels"])
+        current = augment(batch["current"], self._chances)
+        # Members that learnt from their mean would come to lean on each other.
+        if isinstance(network, Ensemble):
+            logits, watts = network.opinions(current)
+        else:
+            logits, watts = outputs_of(network, current)
+        loss = binary_cross_entropy_with_logits(logits, batch["labels"].expand_as(logits))
         if not isinstance(network, EstimatesPower):
             return loss
         # Between an absolute and a relative error, so that both kettles and lamps count. Labels
