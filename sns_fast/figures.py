@@ -1,5 +1,6 @@
 """How every figure looks, and how it is saved."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,11 @@ def styled(draw: Drawing) -> Drawing:
     fonts = [*mpl.rcParams["font.family"], *(name for name in _WIDE_FONTS if name in installed)]
     style: Any = {"axes.spines.top": False, "axes.spines.right": False, "font.family": fonts}
     return mpl.rc_context(style)(draw)
+
+
+def picture_name(number: int, label: str) -> str:
+    """The number names the file. A label could be too long, or a name that Windows reserves."""
+    return f"{number}-{re.sub(r'[^a-z0-9_]', '', label)[:40]}.png"
 
 
 def save_figure(figure: Figure, out: PathName) -> str:

@@ -1,6 +1,7 @@
 from .config import SPLITS as SPLITS
 from .config import Normalization as Normalization
 from .errors import suggest as suggest
+from .figures import picture_name as picture_name
 from .figures import styled as styled
 from .power.importing import read_aggregate as read_aggregate
 from .power.thresholds import PAPER_RULES as PAPER_RULES
@@ -15,7 +16,7 @@ from .settings import ConfigLike as ConfigLike
 from .settings import Section as Section
 from .settings import config_differences as config_differences
 from .settings import load_settings as load_settings
-from .signatures.streaming import Cycles as Cycles
+from .signatures.streaming import LockedBlock as LockedBlock
 from .signatures.streaming import lock_cycles as lock_cycles
 from .store.reader import fingerprint_of as fingerprint_of
 from .store.reader import is_store as is_store

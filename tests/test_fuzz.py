@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import sns_fast
 from sns_fast.config import load_config
-from sns_fast.power.config import PowerConfig
+from sns_fast.power.config import ImportConfig
 from sns_fast.power.sources import find_houses
 from sns_fast.recordings.blocks import read_blocks
 from sns_fast.recordings.decode import WaveformFile
@@ -68,7 +68,7 @@ def waveform(path):
 
 
 def power(path):
-    for house in find_houses(path.parent, PowerConfig(timezone="Europe/London")):
+    for house in find_houses(path.parent, ImportConfig(timezone="Europe/London")):
         meters = house.open()
         for meter in meters.mains + meters.appliances:
             meter.read().tidied(Counter()).period()
@@ -158,7 +158,7 @@ CASES = {
         {"a.toml": b'preset = "paper"\n[mix]\nwindow = 2.0\nloads = [1]\n[normalize]\nrate = 4e3'},
     ),
     "power config": (
-        lambda path: load_settings(PowerConfig, path),
+        lambda path: load_settings(ImportConfig, path),
         {"a.toml": b'start = "13/3/2024 1:00"\nend = 2024-04-01\ntimezone = "Asia/Tokyo"'},
     ),
 }

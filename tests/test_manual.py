@@ -14,7 +14,7 @@ import sns_cli.models
 import sns_fast
 import sns_models
 from sns_fast.config import load_config
-from sns_fast.power.config import PowerConfig
+from sns_fast.power.config import ImportConfig
 from sns_fast.toolkit import load_settings
 from sns_models.config import load_run_config
 from tests.manual import PAGES, ROOT, blocks, brief, commands, needs_a_network
@@ -87,7 +87,7 @@ def test_the_documented_defaults_are_the_defaults():
     (generating,), (training,) = documented("generating"), documented("models")
     importing, power = documented("power")
     assert load_config(generating).model_dump() == load_config().model_dump()
-    assert load_settings(PowerConfig, importing) == load_settings(PowerConfig)
+    assert load_settings(ImportConfig, importing) == load_settings(ImportConfig)
     for model, config in (("cold", training), ("conv", power)):
         assert load_run_config(model, config).model_dump() == load_run_config(model).model_dump()
     assert load_config(documented("clusters")[0]).cluster.jobs == 16

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import sns_fast
 from sns_fast.config import load_config
-from sns_fast.power.config import PowerConfig
+from sns_fast.power.config import ImportConfig
 from sns_fast.power.sources import find_houses
 from sns_fast.recordings import blocks
 from sns_fast.recordings.decode import WaveformFile
@@ -189,7 +189,7 @@ MAINS, KETTLE = [100.5, 2100.0, 1500.25, 90.0], [0.0, 2000.0, 1400.0, 0.0]
 
 
 def meters_of(path, **config):
-    (house,) = find_houses(path, PowerConfig(**config))
+    (house,) = find_houses(path, ImportConfig(**config))
     meters = house.open()
     return {LabelNames({})(m.label): m.read() for m in meters.mains + meters.appliances}
 
@@ -376,13 +376,15 @@ def test_a_models_preset_in_any_letter_case():
 @pytest.mark.parametrize("start", ["2024/3/2", "02.03.2024", "2 March 2024 00:00", "2024年3月2日"])
 def test_a_power_config_as_people_write_it(tmp_path, start):
     given = {"Start": start, "date order": "DMY", "timezone": "america/new york"}
-    config = load_settings(PowerConfig, given)
+    config = load_settings(ImportConfig, given)
     assert (config.start, config.timezone) == (datetime(2024, 3, 2, tzinfo=UTC), "America/New_York")
     for name in ("Ku\u0308che", "other"):
         write(tmp_path / f"{name}.csv", "")
-    assert [h.name for h in find_houses(tmp_path, PowerConfig(houses=["küche"]))] == ["Ku\u0308che"]
+    assert [h.name for h in find_houses(tmp_path, ImportConfig(houses=["küche"]))] == [
+        "Ku\u0308che"
+    ]
     with pytest.raises(sns_fast.ConfigError, match=r"start: .*--date-order"):
-        load_settings(PowerConfig, start="02/03/2024")
+        load_settings(ImportConfig, start="02/03/2024")
 
 
 @pytest.mark.parametrize(

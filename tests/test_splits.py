@@ -59,6 +59,7 @@ def test_letter_case_does_not_make_another_device():
     dataset = sns_fast.plan(sources)
     names = [recording.device.lower() for recording in dataset.library.kept]
     assert len(set(zip(names, dataset.signature_split, strict=True))) == 5
+    assert dataset.library.devices == [f"fan{number}" for number in range(5)]
 
 
 def test_devices_that_share_a_recording_stay_together():

@@ -22,7 +22,7 @@ from sns_fast.signatures.splits import assign_splits, check_splittable
 from sns_fast.store.files import Files, open_files
 from sns_fast.store.layout import Header, SplitInfo, library_values, recordings_of
 from sns_fast.store.reader import StoreReader
-from sns_fast.store.writer import StoreWriter, check_target, differences
+from sns_fast.store.writer import StoreWriter, check_target, claimant_of, differences
 from sns_fast.summary import Summary, summarize
 from sns_fast.units import PathName
 
@@ -209,7 +209,7 @@ def _begun_by_the_same_request(files: Files, header: Header) -> StoreReader | No
 
     Another processor may round a few samples the other way, and a folder may have been renamed.
     """
-    attributes = check_target(files, [])
+    attributes = claimant_of(files)
     other = attributes and attributes.get("fingerprint") != header.fingerprint()
     if attributes and other and not differences(attributes, header):
         with suppress(StoreError):

@@ -83,6 +83,7 @@ class Renderer:
             sum_traced(self._watts, traced.source, total[rows])
             total[rows] = (total[rows] - self._cut_off(traced)) * traced.gain
         shape, label = (len(recipes), len(library.targets)), library.label[recipes.signature]
+        # NaN marks a slot that plays nothing, and labels past the targets are background.
         counted = ~np.isnan(total) & (label < shape[1])
         cells = np.nonzero(counted)[0] * shape[1] + label[counted]
         present = np.zeros(shape, np.uint8)

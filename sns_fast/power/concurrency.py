@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from sns_fast.errors import ConfigError, SourceError
 from sns_fast.kernels.power import count_on, count_values
-from sns_fast.power.config import PowerConfig, choose_appliances
+from sns_fast.power.config import ImportConfig, choose_appliances
 from sns_fast.power.households import open_households
 from sns_fast.power.meters import House, Meter
 from sns_fast.power.sources import find_houses
@@ -60,17 +60,15 @@ def count_concurrency(
     `plot` a file for the paper's Figures 2 and 3.
     """
     settings = load_settings(
-        PowerConfig, config, houses=houses or None, appliances=appliances or None
+        ImportConfig, config, houses=houses or None, appliances=appliances or None
     )
     if settings.start or settings.end or settings.dates:
         raise ConfigError("concurrency counts a whole source; for some dates, import those first")
     if is_store(source):
         data = open_households(source)
-        names = data.choose_houses(houses or None)
-        labels, result = (
-            data.choose_appliances(appliances or None, names),
-            Concurrency(simulated=data.simulated, houses={}),
-        )
+        names = data.choose_houses(settings.houses)
+        labels = data.choose_appliances(settings.appliances, names)
+        result = Concurrency(simulated=data.simulated, houses={})
         for name in names:
             on = [power > _ON_ABOVE for label, power in data[name].power.items() if label in labels]
             seconds = data.period * np.bincount(np.atleast_1d(np.sum(on, axis=0, dtype=int)))

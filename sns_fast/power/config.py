@@ -47,7 +47,7 @@ _PAPER = {
 }
 
 
-class PowerConfig(Section):
+class ImportConfig(Section):
     """As `docs/power.md` lists them."""
 
     model_config = Section.model_config | {"coerce_numbers_to_str": True}

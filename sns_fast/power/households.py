@@ -29,7 +29,10 @@ class Household:
         return (self.start + self.period * np.arange(len(self.aggregate))).astype("datetime64[s]")
 
     def observed(self, appliance: str) -> Array:
-        """An appliance's power, less the outages of the aggregate; all NaN if it is not metered."""
+        """An appliance's power, less the outages of the aggregate; all NaN if it is not metered.
+
+        A house with no aggregate at all keeps its readings.
+        """
         power = self.power.get(appliance, np.full_like(self.aggregate, np.nan))
         outage = np.isnan(self.aggregate)
         return power if outage.all() else np.where(outage, np.float32(np.nan), power)
@@ -40,11 +43,12 @@ class Households(Mapping[str, Household]):
 
     def __init__(self, reader: BaseReader, header: PowerHeader) -> None:
         self._reader, self._header = reader, header
-        self.appliances, self.period, self.simulated = (
-            header.appliances,
-            header.period,
-            header.simulated,
-        )
+        self.appliances, self.period = header.appliances, header.period
+        self.simulated = header.simulated
+        self.resampling = {
+            key: header.config[key] for key in ("period", "hold", "floor", "ceiling")
+        }
+        """The settings by which readings became bins."""
         self.location, self.fingerprint = reader.files.address, reader.fingerprint
 
     def __getitem__(self, name: str) -> Household:

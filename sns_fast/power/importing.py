@@ -1,16 +1,18 @@
 """From sources of household power to one store."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
-from typing import Literal
+from functools import cache
+from typing import Any, Literal
 
 import numpy as np
 
 from sns_fast import __version__
 from sns_fast.digests import digest_of
 from sns_fast.errors import SourceError
-from sns_fast.power.config import PowerConfig, choose_appliances
+from sns_fast.power.config import ImportConfig, choose_appliances
 from sns_fast.power.households import Household
 from sns_fast.power.meters import House, Meters
 from sns_fast.power.resampling import resample_house
@@ -72,9 +74,10 @@ def import_power(
         "end": end,
     }
     clock = {"period": period, "timezone": timezone, "date_order": date_order}
-    settings = load_settings(PowerConfig, config, preset=preset, seed=seed, **chosen, **clock)
-    files, found = open_files(out), find_houses(sources, settings)
-    check_target(files, as_list(sources))
+    settings = load_settings(ImportConfig, config, preset=preset, seed=seed, **chosen, **clock)
+    files, places = open_files(out), as_list(sources)
+    found = find_houses(places, settings)
+    check_target(files, places)
     advance = counter(progress, "importing", len(found))
     read: list[tuple[House, Household, Counter[str]]] = []
     metered: list[str] = []
@@ -97,9 +100,7 @@ def import_power(
         settings.appliances, map(LabelNames(settings.synonyms), metered), settings.synonyms
     )
     if not read:
-        raise SourceError(
-            f"{', '.join(as_list(sources))}: no readings of what was chosen, in those dates"
-        )
+        raise SourceError(f"{', '.join(places)}: no readings of what was chosen, in those dates")
 
     header = _describe(read, settings)
     households = [household for _, household, _ in read]
@@ -126,7 +127,7 @@ def import_power(
 
 
 def _describe(
-    read: list[tuple[House, Household, Counter[str]]], settings: PowerConfig
+    read: list[tuple[House, Household, Counter[str]]], settings: ImportConfig
 ) -> PowerHeader:
     houses, sources, offset = {}, [], 0
     for house, household, counts in read:
@@ -159,16 +160,17 @@ def _describe(
 
 def read_aggregate(
     file: PathName,
-    period: int,
+    resampling: Mapping[str, Any],
     *,
     timezone: str | None = None,
     date_order: Literal["dmy", "mdy"] | None = None,
 ) -> tuple[Household, float]:
     """The aggregate of one house, resampled as `import_power` would, and its meter's own period.
 
-    A table with one column beside its times may call that anything.
+    `resampling` is a store's, as `Households` gives it. A table with one column beside its times
+    may call that anything.
     """
-    settings = load_settings(PowerConfig, period=period, timezone=timezone, date_order=date_order)
+    settings = load_settings(ImportConfig, resampling, timezone=timezone, date_order=date_order)
     house, *others = find_houses(file, settings)
     meters = house.open()
     mains = meters.mains or (
@@ -176,6 +178,7 @@ def read_aggregate(
     )
     if others or not mains:
         raise SourceError(f"{file}: expected one house, with a column named aggregate")
+    mains = [replace(meter, read=cache(meter.read)) for meter in mains]
     own = mains[0].read().tidied(Counter()).period()
     if (household := resample_house(house, Meters(mains, []), settings)) is None:
         raise SourceError(f"{file}: has no readings")

@@ -8,7 +8,7 @@ import numpy as np
 
 from sns_fast.errors import SourceError
 from sns_fast.kernels.power import time_weighted_means
-from sns_fast.power.config import PowerConfig
+from sns_fast.power.config import ImportConfig
 from sns_fast.power.households import Household
 from sns_fast.power.meters import House, Meters, Readings
 from sns_fast.recordings.labels import LabelNames
@@ -27,7 +27,7 @@ class _Bins:
     """How many of them its readings reach; the rest only hold the last reading."""
 
 
-def resample_house(house: House, meters: Meters, config: PowerConfig) -> Household | None:
+def resample_house(house: House, meters: Meters, config: ImportConfig) -> Household | None:
     """None if it has no reading in the chosen dates. What is met is added to `meters.counts`."""
     name, counts = LabelNames(config.synonyms), meters.counts
     wanted = set(map(name, config.appliances or ()))
@@ -77,7 +77,7 @@ def _bin(
     readings: Readings,
     down: list[Readings],
     house: House,
-    config: PowerConfig,
+    config: ImportConfig,
     counts: Counter[str],
     *,
     mains: bool,
@@ -112,7 +112,7 @@ def _bin(
     return _Bins(first, means, spanned)
 
 
-def _without_outages(readings: Readings, legs: list[Readings], config: PowerConfig) -> Array:
+def _without_outages(readings: Readings, legs: list[Readings], config: ImportConfig) -> Array:
     """The watts, with NaN for each 0 W that was read while every leg of the mains read 0 W."""
     gaps = np.flatnonzero(readings.watts == 0)
     for leg in legs:
@@ -124,7 +124,7 @@ def _without_outages(readings: Readings, legs: list[Readings], config: PowerConf
     return watts
 
 
-def _check_size(bins: int, house: House, config: PowerConfig) -> None:
+def _check_size(bins: int, house: House, config: ImportConfig) -> None:
     if bins > MAX_BINS:
         raise SourceError(
             f"{house.source}/{house.name}: spans {bins * config.period / 86_400:,.0f} days, "

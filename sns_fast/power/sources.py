@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from sns_fast.errors import SourceError
-from sns_fast.power.config import PowerConfig, choose_houses
+from sns_fast.power.config import ImportConfig, choose_houses
 from sns_fast.power.meters import House
 from sns_fast.power.readers import channels, tables
 from sns_fast.power.readers.simulator import simulate_houses
@@ -25,7 +25,7 @@ def as_list(sources: PowerSources) -> list[str]:
     return [str(s) for s in ([sources] if isinstance(sources, str | PathLike) else sources)]
 
 
-def find_houses(sources: PowerSources, config: PowerConfig) -> list[House]:
+def find_houses(sources: PowerSources, config: ImportConfig) -> list[House]:
     """The chosen houses. One whose name recurs in another source is called SOURCE/NAME."""
     houses = [house for source in as_list(sources) for house in _houses_of(source, config)]
     uses = Counter(house.name for house in houses)
@@ -47,7 +47,7 @@ def find_houses(sources: PowerSources, config: PowerConfig) -> list[House]:
     ]
 
 
-def _houses_of(source: str, config: PowerConfig) -> list[House]:
+def _houses_of(source: str, config: ImportConfig) -> list[House]:
     path = Path(source)
     if source == "simulated" and not path.exists():
         return list(simulate_houses(config))
@@ -72,7 +72,7 @@ def _houses_of(source: str, config: PowerConfig) -> list[House]:
     return houses
 
 
-def _houses_at(path: Path, config: PowerConfig) -> Iterator[House]:
+def _houses_at(path: Path, config: ImportConfig) -> Iterator[House]:
     whole = path.resolve()
     if (path / channels.LABELS).is_file():
         yield House(

@@ -1,6 +1,5 @@
 """Every thresholding method on every appliance of a store: the paper's Tables 5 and 8."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -93,11 +92,10 @@ def compare_thresholds(
             for method, rule in rules.items()
         }
         if plots is not None:
+            from sns_fast.figures import picture_name
             from sns_fast.power.plots import plot_thresholds
 
-            # The number names the file. A label could be too long, or a name that Windows reserves.
-            hint = re.sub(r"[^a-z0-9_]", "", label)[:40]
-            out = Path(plots) / f"{len(report.plots) + 1}-{hint}.png"
+            out = Path(plots) / picture_name(len(report.plots) + 1, label)
             report.plots.append(
                 plot_thresholds(out, label, power, data.period, rules, data.simulated)
             )

@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from sns_fast.kernels.power import activation_status, best_split, levels_and_error, moments
 from sns_fast.units import Array, Seconds
 
-METHODS = ("mp", "vs", "at", "auto")
 _DURATIONS = (0, 2, 3, 5, 8, 12, 20, 30, 45, 60, 90)
 _LEVELS = 24
 

@@ -7,6 +7,7 @@ from sns_fast.recordings.decode import (
     AUDIO_SUFFIXES,
     WaveformFile,
     as_channels,
+    is_cut,
     map_npy,
     open_audio,
 )
@@ -26,7 +27,7 @@ def read_blocks(source: WaveformFile | Waveform) -> Iterator[Waveform]:
     elif str(source.file).lower().endswith(AUDIO_SUFFIXES):
         with open_audio(source.file, channels=2) as audio:
             while len(samples := audio.read(_BLOCK_SAMPLES, dtype="float32")):
-                yield source.interpret(list(samples.T), audio.samplerate)
+                yield source.interpret(list(samples.T), audio.samplerate, is_cut(audio))
     elif str(source.file).lower().endswith(".npy"):
         for at in range(0, map_npy(source.file).shape[1], _BLOCK_SAMPLES):
             # A new mapping for each block lets the pages of the last one go.
@@ -40,8 +41,8 @@ def _csv_blocks(source: WaveformFile) -> Iterator[Waveform]:
     from sns_fast.recordings.waveform_csv import read_csv  # polars is slow to import
 
     rate = None
-    for channels, own_rate, _, named in read_csv(_whole_lines(source.file)):
-        yield source.interpret(channels, rate := rate or own_rate, named=named)
+    for channels, own_rate, truncated, named in read_csv(_whole_lines(source.file)):
+        yield source.interpret(channels, rate := rate or own_rate, truncated, named)
 
 
 def _whole_lines(file: File) -> Iterator[bytes]:

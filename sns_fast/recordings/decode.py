@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from tokenize import TokenError
 
 import numpy as np
@@ -46,10 +46,14 @@ class WaveformFile:
 
             channels, rate, truncated, named = next(read_csv([self.file.read_bytes()]))
             _check_length(len(channels[0]))
-        return replace(self.interpret(channels, rate, named=named), truncated=truncated)
+        return self.interpret(channels, rate, truncated, named)
 
     def interpret(
-        self, channels: list[Array], rate: Hertz | None, *, named: bool = False
+        self,
+        channels: list[Array],
+        rate: Hertz | None,
+        truncated: bool = False,
+        named: bool = False,
     ) -> Waveform:
         """Join decoded channels, their file's own rate and the metadata."""
         if not (rate := self.rate or rate):
@@ -58,7 +62,8 @@ class WaveformFile:
                 "the file has no sample rate, and none was given (sample_rate, or --rate)",
             )
         voltage, current = channels if named or self.voltage_first else channels[::-1]
-        return Waveform(voltage, current, rate, self.voltage_scale, self.current_scale)
+        scales = self.voltage_scale, self.current_scale
+        return Waveform(voltage, current, rate, *scales, truncated=truncated)
 
 
 def read_audio(file: File, *, channels: int) -> tuple[list[Array], Hertz, bool]:
@@ -66,8 +71,11 @@ def read_audio(file: File, *, channels: int) -> tuple[list[Array], Hertz, bool]:
     with open_audio(file, channels=channels) as audio:
         _check_length(audio.frames)
         samples = audio.read(dtype="float32", always_2d=True)
-        cut = len(samples) < audio.frames or _SHORT_DATA_CHUNK.search(audio.extra_info)
-        return list(samples.T), audio.samplerate, bool(cut)
+        return list(samples.T), audio.samplerate, len(samples) < audio.frames or is_cut(audio)
+
+
+def is_cut(audio: soundfile.SoundFile) -> bool:
+    return bool(_SHORT_DATA_CHUNK.search(audio.extra_info))
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 MAX_LABELS = 4096
 
+# A label with no synonym is listed so that `RiceCooker` gets its word break.
 _SYNONYMS = {
     "air_conditioner": ("ac", "air_conditioning"),
     "coffee_machine": ("coffee_maker",),

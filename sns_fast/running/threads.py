@@ -14,12 +14,12 @@ from sns_fast.store.files import Files
 
 _TASKS_TO_A_GRAPH = 1024
 _MAX_WORKERS = 1024
-_USEFUL_CORES = 8  # these outrun any disk
+_USEFUL_CORES = 8  # these outrun any disk, and more would queue for the GIL
 _THREADS_AT_THE_DISK = 4
 
 
 class Threads:
-    """By default, a thread for each core and, for `writing`, some more to wait for the disk."""
+    """By default, a thread for each of up to eight cores and, for `writing`, some for the disk."""
 
     remote = False
 

@@ -143,7 +143,7 @@ class Library:
         background: tuple[str, ...] = (),
     ) -> Self:
         """Drop duplicates, cut to `max_duration`, and join. Nothing depends on the order given."""
-        results = sorted(_drop_duplicates(results), key=_order)
+        results = sorted(_drop_duplicates(_devices_spelt_alike(results)), key=_order)
         results.sort(key=lambda result: (result[1] is None, result[0].label in background))
         signatures = [signature for _, signature in results if signature is not None]
         outcomes = [outcome for outcome, _ in results]
@@ -183,6 +183,16 @@ def _order(result: Result) -> tuple[bool, str, str, str, str, str]:
 def _indexes(names: list[str], values: list[str | None]) -> Array:
     index: dict[str | None, int] = {name: at for at, name in enumerate(names)}
     return np.array([index.get(value, -1) for value in values], np.int32)
+
+
+def _devices_spelt_alike(results: list[Result]) -> list[Result]:
+    """Names that differ only in letter case are one device."""
+    names = sorted({outcome.device for outcome, _ in results if outcome.device is not None})
+    usual = {name.casefold(): name for name in names}
+    return [
+        (replace(outcome, device=outcome.device and usual[outcome.device.casefold()]), signature)
+        for outcome, signature in results
+    ]
 
 
 def _drop_duplicates(results: list[Result]) -> Iterator[Result]:

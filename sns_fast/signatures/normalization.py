@@ -5,12 +5,12 @@ import math
 import numpy as np
 
 from sns_fast.config import Normalization
-from sns_fast.kernels.measure import cycle_spreads, mean_and_spread
+from sns_fast.kernels.measure import mean_and_spread
 from sns_fast.kernels.resample import resample_cpu, scale_to_grid
 from sns_fast.recordings.source import Dropped, Mark, Reason, Waveform
 from sns_fast.signatures.library import Signature
 from sns_fast.signatures.phase import Phase, ResampleKernel, resample, track_phase
-from sns_fast.signatures.sensor import is_clipped, sensor_offset
+from sns_fast.signatures.sensor import is_clipped, read_cycles
 from sns_fast.units import EXACT_LIMIT, Amperes, Array
 
 _FEWEST_ACTIVE = 5
@@ -31,12 +31,7 @@ def normalize_waveform(
     if swapped:
         marks.append(Mark.SWAPPED)
 
-    cycles = resample(current, phase.peaks[:-1], phase.peaks[1:], settings.cycle, kernel)
-    means, spreads = cycles.mean(axis=1), np.empty(len(cycles))
-    cycle_spreads(current, phase.peaks, spreads)
-    offset = sensor_offset(cycles, means, idle=spreads < on_threshold / 2)
-    # A reading that does not alternate at all is no load, whatever its level.
-    rms = np.where(spreads > max(on_threshold / 2, 1e-5), np.hypot(spreads, means - offset), 0)
+    cycles, rms, offset = read_cycles(current, phase.peaks, settings.cycle, on_threshold, kernel)
     kept = _active_span(rms, phase, settings, on_threshold)
 
     # The factor follows the voltage, so each cycle keeps its power through a sag as well.

@@ -2,10 +2,29 @@
 
 import numpy as np
 
-from sns_fast.kernels.measure import count_equal, next_level
-from sns_fast.units import Amperes, Array
+from sns_fast.kernels.measure import count_equal, cycle_spreads, next_level
+from sns_fast.kernels.resample import resample_cpu
+from sns_fast.signatures.phase import ResampleKernel, resample
+from sns_fast.units import Amperes, Array, Samples
 
 _IDLE_CYCLES = 3
+
+
+def read_cycles(
+    current: Array,
+    peaks: Array,
+    cycle: Samples,
+    on_threshold: Amperes,
+    kernel: ResampleKernel = resample_cpu,
+) -> tuple[Array, Array, Amperes]:
+    """The cycles between the voltage's peaks, each one's RMS less the offset, and that offset."""
+    cycles = resample(current, peaks[:-1], peaks[1:], cycle, kernel)
+    means, spreads = cycles.mean(axis=1), np.empty(len(cycles))
+    cycle_spreads(current, peaks, spreads)
+    offset = sensor_offset(cycles, means, idle=spreads < on_threshold / 2)
+    # A reading that does not alternate at all is no load, whatever its level.
+    rms = np.where(spreads > max(on_threshold / 2, 1e-5), np.hypot(spreads, means - offset), 0)
+    return cycles, rms, offset
 
 
 def sensor_offset(cycles: Array, means: Array, idle: Array) -> Amperes:

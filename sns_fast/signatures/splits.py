@@ -40,7 +40,8 @@ def check_splittable(listed: list[Outcome], settings: Splitting) -> None:
     """Refuse, before any file is read, a split by device that is sure to fail."""
     if settings.by == "device":
         _require_devices(listed)
-        most = max(Counter(label for label, _ in {(o.label, o.device) for o in listed}).values())
+        devices = {(o.label, str(o.device).casefold()) for o in listed}
+        most = max(Counter(label for label, _ in devices).values())
         if unserved := [side for side in _FIRST_SERVED if settings.fractions[side]][most:]:
             raise _empty_split(SPLITS[unserved[0]], settings)
 

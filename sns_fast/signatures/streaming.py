@@ -9,15 +9,14 @@ import numpy as np
 
 from sns_fast.config import Normalization
 from sns_fast.errors import SourceError
-from sns_fast.kernels.measure import cycle_spreads
 from sns_fast.kernels.resample import scale_to_grid
 from sns_fast.recordings.blocks import read_blocks
 from sns_fast.recordings.decode import SUFFIXES, WaveformFile
 from sns_fast.recordings.files import File
 from sns_fast.recordings.recognize import waveform_of
 from sns_fast.recordings.source import Dropped, Reason, Recording, Waveform
-from sns_fast.signatures.phase import Phase, resample, track_phase
-from sns_fast.signatures.sensor import sensor_offset
+from sns_fast.signatures.phase import Phase, track_phase
+from sns_fast.signatures.sensor import read_cycles
 from sns_fast.units import Array, Hertz, PathName, Seconds
 
 _BLOCK: Seconds = 10.0
@@ -26,7 +25,7 @@ _OVERLAP: Seconds = 0.1
 
 
 @dataclass(frozen=True)
-class Cycles:
+class LockedBlock:
     """Consecutive mains cycles on the reference grid."""
 
     current: Array
@@ -39,6 +38,8 @@ class Cycles:
     """The samples since the last block that were not finite, and were taken as zero."""
     unpowered: Seconds
     """How long these cycles had no mains voltage."""
+    truncated: bool
+    """Whether the file ends here, before its time."""
 
 
 def lock_cycles(
@@ -49,7 +50,7 @@ def lock_cycles(
     voltage_scale: float = 1.0,
     current_scale: float = 1.0,
     channels: str = "vi",
-) -> Iterator[Cycles]:
+) -> Iterator[LockedBlock]:
     """Every whole cycle of a recording, some seconds at a time, in bounded memory.
 
     The keywords describe a file, as a manifest's columns do. The current's sign is kept.
@@ -87,27 +88,27 @@ class _Block:
     first: int
     rate: Hertz
     last: bool
+    truncated: bool = False
 
 
 def _overlapping(pieces: Iterable[Waveform]) -> Iterator[_Block]:
     """Blocks of a fixed length, whatever the pieces, that overlap enough to hide their edges."""
-    held, first, rate = np.empty((2, 0), np.float32), 0, 1.0
+    held, first, rate, truncated = np.empty((2, 0), np.float32), 0, 1.0, False
     for piece in pieces:
         scaled = [piece.voltage * piece.voltage_scale, piece.current * piece.current_scale]
         held, rate = np.concatenate([held, np.array(scaled, np.float32)], axis=1), piece.rate
+        truncated |= piece.truncated
         if rate < _LOWEST_RATE:
             raise Dropped(Reason.SAMPLE_RATE, f"{rate:g} Hz is too few samples to a mains cycle")
         step = math.ceil(_BLOCK * rate)
         while held.shape[1] >= 2 * step:
             yield _Block(held[:, : step + math.ceil(2 * _OVERLAP * rate)], first, rate, False)
             held, first = held[:, step:], first + step
-    yield _Block(held, first, rate, True)
+    yield _Block(held, first, rate, True, truncated)
 
 
-def _lock(blocks: Iterable[_Block], settings: Normalization) -> Iterator[Cycles]:
-    resume: float | None = (
-        None  # the peak, in the recording's samples, at which the last block ended
-    )
+def _lock(blocks: Iterable[_Block], settings: Normalization) -> Iterator[LockedBlock]:
+    resume: float | None = None  # the peak, in samples, at which the last block ended
     period = None
     faults: list[Dropped] = []
     for block in blocks:
@@ -130,19 +131,14 @@ def _lock(blocks: Iterable[_Block], settings: Normalization) -> Iterator[Cycles]
         edges = peaks + block.first
         edges[0], resume = edges[0] if resume is None else resume, float(edges[-1])
 
-        cycles = resample(current, peaks[:-1], peaks[1:], settings.cycle)
-        spreads = np.empty(len(cycles))
-        cycle_spreads(current, peaks, spreads)
-        offset = sensor_offset(
-            cycles, cycles.mean(axis=1), idle=spreads < settings.on_threshold / 2
-        )
+        cycles, _, offset = read_cycles(current, peaks, settings.cycle, settings.on_threshold)
         scale_to_grid(cycles, offset, amplitude / settings.voltage, cycles)
         own = finite if block.last else finite[: math.ceil(_BLOCK * block.rate)]
         duration = (block.first + len(voltage)) / block.rate
-        unpowered = (
-            float(np.diff(edges)[amplitude[1:] < settings.mains_range[0]].sum()) / block.rate
-        )
-        yield Cycles(cycles, edges / block.rate, duration, int(np.count_nonzero(~own)), unpowered)
+        dark = amplitude[1:] / 2**0.5 < settings.mains_range[0]
+        unpowered = float(np.diff(edges)[dark].sum()) / block.rate
+        missing = int(np.count_nonzero(~own))
+        yield LockedBlock(cycles, edges / block.rate, duration, missing, unpowered, block.truncated)
 
 
 def _mains(voltage: Array, rate: Hertz, settings: Normalization) -> Phase:

@@ -41,7 +41,7 @@ class DamagedShard(StoreError):
     def __str__(self) -> str:
         return (
             f"{self.location}/{self.key}: {self.cause}; "
-            f"run `sns-fast verify --repair {self.location}`"
+            f"run `sns-fast verify --repair {self.location}`, which mends it or says how"
         )
 
 

@@ -30,15 +30,20 @@ _LOCK_PATIENCE = 3.0
 _DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
 
 
-def check_target(files: Files, sources: list[str]) -> dict[str, Any] | None:
-    """The attributes of our store at `files`, or None if the place is free; else an error."""
+def check_target(files: Files, sources: list[str]) -> None:
+    """Refuse a place that holds a source, or anything but a store of ours."""
     if inside := [source for source in sources if files.holds(source)]:
         raise StoreError(f"{files.location}: the output is or holds the source {inside[0]}")
+    claimant_of(files)
+
+
+def claimant_of(files: Files) -> dict[str, Any] | None:
+    """The attributes of our store at `files`, or None if the place is free; else an error."""
     if root := read_root(files):
         return dict(root["attributes"])
-    # A store's first file is its root, so this order is right even while another run begins one.
     with files.explain("cannot hold a store"):
         used = any(not _is_litter(key) for key, _ in files.walk())
+    # Again, as another run may have begun a store meanwhile; its first file is the root.
     root = read_root(files)
     if used and root is None:
         raise StoreError(
@@ -81,7 +86,7 @@ class StoreWriter:
 
     def check(self, needed: int, *, overwrite: bool) -> None:
         """Find, while nothing has been touched, every reason why writing would fail."""
-        attributes = check_target(self.files, [])
+        attributes = claimant_of(self.files)
         replacing = attributes is not None and not self._is_mine(attributes)
         if attributes is not None and replacing:
             self._check_may_replace(attributes, overwrite)
@@ -99,8 +104,9 @@ class StoreWriter:
         if free is not None and needed > free + held and not finished:
             raise StoreError(
                 f"{self.files.location}: the disk is too small: the store needs about "
-                f"{needed / 1e9:,.2f} GB, and there is room for {(free + held) / 1e9:,.2f} GB; "
-                "make fewer examples, or use --recipes-only"
+                f"{needed / 1e9:,.2f} GB, and there is room for {(free + held) / 1e9:,.2f} GB"
+                + "; make fewer examples, or use --recipes-only"
+                * (self.header.kind == "dataset")
             )
 
     @contextmanager
@@ -111,7 +117,7 @@ class StoreWriter:
         with self.files.explain("cannot write the store"):
             while True:
                 with self.files.lock(exclusive=False):
-                    attributes = check_target(self.files, [])
+                    attributes = claimant_of(self.files)
                     if attributes is not None and self._is_mine(attributes):
                         yield resumed
                         return
@@ -204,7 +210,7 @@ class StoreWriter:
 
     def _replace(self) -> bool:
         with self.files.lock(exclusive=True) as alone:
-            attributes = check_target(self.files, [])
+            attributes = claimant_of(self.files)
             if not alone or attributes is None or self._is_mine(attributes):
                 return False
             # If this is cut short, what is left is still ours to replace, and no reader takes it.

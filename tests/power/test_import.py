@@ -373,7 +373,9 @@ def test_a_replaced_meter_and_stray_cells_add_nothing(imported, tmp_path):
 
 @pytest.mark.parametrize("name", ["kW", "power (kilowatts)", "Mains_kW"])
 def test_a_lone_column_keeps_its_unit(tmp_path, name):
-    house, own = read_aggregate(write_table(tmp_path / "a.csv", **{name: [1.5] * 6}), 60)
+    house, own = read_aggregate(
+        write_table(tmp_path / "a.csv", **{name: [1.5] * 6}), {"period": 60}
+    )
     assert (house.aggregate.tolist(), own) == ([1500], 10)
 
 

@@ -214,4 +214,6 @@ def test_concurrency_follows_the_papers_rules(cli, tmp_path):
         "power", "concurrency", "s", "--appliance", "fridge,tv", "--plot", "c.png", "--json"
     )
     assert report["houses"]["house_1"]["seconds"] == [120, 60]
+    chosen = sns_fast.count_concurrency("s", config={"appliances": ["tv"]})
+    assert chosen.houses["house_1"].seconds == [180]
     assert (tmp_path / "c.png").exists()

@@ -45,6 +45,20 @@ def trained(tmp_path_factory, simulated):
     )
 
 
+def test_predict_bins_readings_as_the_training_store_did(tmp_path):
+    """A logger that writes only changes is silent for 20 minutes at a time."""
+    seconds = np.cumsum(np.tile([60] * 9 + [1200], 100))
+    watts = np.tile([100.0, 200], 500)
+    table = pl.DataFrame({"time": 1_400_000_040 + seconds, "aggregate": 50 + watts, "fan": watts})
+    table.write_csv(tmp_path / "a.csv")
+    sns_fast.import_power(tmp_path.glob("*.csv"), tmp_path / "s", config={"hold": 3600})
+    run = sns_models.train("conv", tmp_path / "s", tmp_path / "r", config=SMALL, steps=2)
+    assert run.outcome.examples == 2 * task_of(tmp_path / "s").examples < 2 * 16
+    found = sns_models.predict(run, tmp_path / "a.csv")
+    assert len(found.aggregate) > 2800
+    assert np.isfinite(found.power["fan"]).all()
+
+
 def test_the_networks_have_the_papers_shapes(simulated):
     config, facts = load_run_config("gru"), task_of(simulated, preset="ukdale").facts
     gru, conv = Gru(config.network, facts), Conv(load_run_config("conv").network, facts)
@@ -293,7 +307,7 @@ def test_a_sweep_writes_the_papers_tables_and_resumes(models, simulated, tmp_pat
     assert (
         f"| unseen | at | conv | {np.mean(errors):.1f} ± {np.std(errors, ddof=1):.1f} |" in output
     )
-    assert (tmp_path / "out/fridge.png").exists()
+    assert (tmp_path / "out/1-fridge.png").exists()
 
 
 def test_a_preset_keeps_the_rest_of_a_models_own_sections():

@@ -110,6 +110,25 @@ def test_the_command_writes_a_table_a_csv_and_a_picture(models, run, tmp_path):
     assert_timeline(list(csv.DictReader((tmp_path / "t.csv").read_text().splitlines())))
 
 
+@pytest.mark.parametrize(("volts", "unpowered"), [(70, 2), (90, 0)])
+def test_mains_is_absent_under_80_volts_rms(volts, unpowered):
+    voltage, current = load(seconds=6, volts=230)
+    voltage[20_000:40_000] *= volts / 230
+    blocks = lock_cycles(sns_fast.Recording(voltage, current, 10_000), SETTINGS)
+    assert sum(block.unpowered for block in blocks) == pytest.approx(unpowered, abs=0.1)
+
+
+def test_a_file_that_was_cut_short_is_noted(run, tmp_path):
+    voltage, current = home(ON, seconds=8)
+    write_audio(path := tmp_path / "a.wav", [voltage / 400, current / 20], 8000)
+    scales = {"voltage_scale": 400, "current_scale": 20}
+    assert not sns_models.predict(run, path, **scales).notes
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    timeline = sns_models.predict(run, path, **scales)
+    assert timeline.duration == pytest.approx(4, abs=0.01)
+    assert "cut short" in timeline.notes[0]
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

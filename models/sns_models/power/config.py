@@ -27,7 +27,7 @@ class Data(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if abs(sum(self.fractions) - 1) > 1e-6:
+        if abs(sum(self.fractions) - 1) > 0.011:
             raise ValueError("fractions must add up to 1")
         return self
 

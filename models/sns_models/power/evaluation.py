@@ -55,7 +55,7 @@ class PowerEvaluation(BaseModel):
 
 
 @dataclass(frozen=True)
-class Traces:
+class Outputs:
     """Houses end to end: what was true, and what was estimated."""
 
     aggregate: Array
@@ -137,12 +137,12 @@ def _check(run: Run, store: sns_fast.Households, data: str, split: str, method: 
         )
 
 
-def _trace(run: Run, houses: list[Household], method: str | None) -> Traces:
+def _trace(run: Run, houses: list[Household], method: str | None) -> Outputs:
     aggregate, targets = join_houses(houses, run.facts, method)
-    return Traces(aggregate, targets[0], targets[1], estimate(run, aggregate, method))
+    return Outputs(aggregate, targets[0], targets[1], estimate(run, aggregate, method))
 
 
-def _score(run: Run, traces: Traces, method: str | None) -> dict[str, ApplianceScore]:
+def _score(run: Run, traces: Outputs, method: str | None) -> dict[str, ApplianceScore]:
     scores = {}
     for column, name in enumerate(run.facts.appliances):
         known = np.isfinite(traces.power[:, column]) & np.isfinite(traces.aggregate)
@@ -154,7 +154,7 @@ def _score(run: Run, traces: Traces, method: str | None) -> dict[str, ApplianceS
 
 
 def _score_appliance(
-    traces: Traces, known: Array, column: int, fitted: ApplianceFacts, method: str | None
+    traces: Outputs, known: Array, column: int, fitted: ApplianceFacts, method: str | None
 ) -> ApplianceScore:
     found = traces.estimates
     watts, on = traces.power[known, column], traces.status[known, column] == 1

@@ -6,12 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sns_fast.toolkit import Array, styled
-from sns_models.power.evaluation import Traces
+from sns_models.power.evaluation import Outputs
 from sns_models.power.windows import OUTPUT
 
 
 @styled
-def draw_traces(traces: Traces, names: list[str], period: int) -> Figure:
+def draw_traces(traces: Outputs, names: list[str], period: int) -> Figure:
     """For each appliance, a window in which it is on most: the paper's Figures 4 and 5."""
     columns = [column for column in range(len(names)) if np.isfinite(traces.power[:, column]).any()]
     figure = Figure((9, 0.6 + 2.3 * len(columns)), layout="constrained")

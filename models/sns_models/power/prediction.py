@@ -63,7 +63,9 @@ def predict(
 ) -> Disaggregation:
     facts, weight = run.facts, run.record.config["targets"]["weight"]
     if isinstance(data, str | PathLike):
-        house, own = read_aggregate(data, facts.period, timezone=timezone, date_order=date_order)
+        house, own = read_aggregate(
+            data, facts.resampling, timezone=timezone, date_order=date_order
+        )
     else:
         watts, own = np.asarray(data), facts.period
         if watts.ndim != 1 or watts.dtype.kind not in "fiu":

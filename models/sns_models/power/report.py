@@ -3,12 +3,12 @@
 from pathlib import PurePath
 
 from sns_models import html
-from sns_models.power.evaluation import ApplianceScore, PowerEvaluation, Traces
+from sns_models.power.evaluation import ApplianceScore, Outputs, PowerEvaluation
 from sns_models.power.figures import draw_traces
 from sns_models.runs import Run
 
 
-def render_report(result: PowerEvaluation, run: Run, traces: list[Traces]) -> str:
+def render_report(result: PowerEvaluation, run: Run, traces: list[Outputs]) -> str:
     groups = [
         (result.seen, result.houses, result.appliances),
         (False, result.unseen_houses, result.unseen),

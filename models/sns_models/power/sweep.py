@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from sns_fast import ConfigError
-from sns_fast.toolkit import ConfigLike, PathName, Progress, counter, silent
+from sns_fast.toolkit import ConfigLike, PathName, Progress, counter, picture_name, silent
 from sns_models.config import load_run_config
 from sns_models.html import picture
 from sns_models.power import evaluation
@@ -116,9 +116,10 @@ def sweep(
         "tables.md": result.tables.encode(),
         "scores.json": result.model_dump_json(include={"cells"}).encode(),
     }
-    for name in cells[0].scores.appliances:
+    for number, name in enumerate(cells[0].scores.appliances, 1):
         title = name + " (simulated)" * cells[0].scores.simulated
-        contents[f"{name}.png"] = picture(draw_weights(title, _curves(cells, name)), "png")
+        figure = draw_weights(title, _curves(cells, name))
+        contents[picture_name(number, name)] = picture(figure, "png")
     for name, content in contents.items():
         write_file(path / name, content)
         result.files.append(str(path / name))

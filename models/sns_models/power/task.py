@@ -30,6 +30,8 @@ class ApplianceFacts(BaseModel):
 class PowerFacts(BaseModel):
     appliances: dict[Label, ApplianceFacts]
     period: PositiveInt
+    resampling: dict[str, float | None]
+    """The store's, so that `predict` bins readings as they were binned for training."""
     simulated: bool
     bounds: dict[str, tuple[int, int]]
     """For each house trained on, where its validation and its test part begin, in Unix seconds."""
@@ -103,6 +105,7 @@ class PowerTask(Task):
         self.facts = facts = PowerFacts(
             appliances=_fit(data, list(houses), trained, config),
             period=data.period,
+            resampling=data.resampling,
             simulated=data.simulated,
             bounds=bounds,
             probes={name: _probes(house) for name, house in houses.items()},
@@ -164,11 +167,11 @@ class PowerTask(Task):
         return self._loss(power * SCALE, logits, batch["power"], batch["status"])
 
     def validate(self, network: torch.nn.Module, examples: int) -> Validation:
-        """The paper keeps the checkpoint with the least loss."""
+        """The paper keeps the checkpoint with the least loss. The part is short, so all counts."""
         aggregate, targets = self._validation
         found = slide(network, aggregate, targets.shape[2], hop=OUTPUT)
         loss = self._loss(*torch.from_numpy(found).nan_to_num(), *torch.from_numpy(targets)).item()
-        return Validation(loss, -loss, {"status": 0.5})
+        return Validation(loss, -loss, {})
 
     def _loss(
         self, power: torch.Tensor, logits: torch.Tensor, watts: torch.Tensor, status: torch.Tensor

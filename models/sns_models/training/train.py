@@ -107,7 +107,7 @@ def _finish(
         record.outcome = Outcome(
             parameters=sum(parameter.numel() for parameter in network.parameters()),
             steps=state.step,
-            examples=state.step * settings.training.batch_size,
+            examples=state.step * min(settings.training.batch_size, task.examples),
             seconds=seconds,
             waited=state.waited / seconds,
             hardware=f"{trainer.world_size} x {name}, {trainer.precision}",

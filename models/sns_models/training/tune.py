@@ -68,7 +68,7 @@ def tune(
         model, config, preset=preset, seed=seed, training={"minutes": minutes, "steps": steps}
     )
     kind, hardware, path = find_model(model).load(), choose_device(device), Path(out)
-    task = kind.task(store, base)
+    task, batch_size = kind.task(store, base), base.training.batch_size
     study = _open_study(path, {"model": model, "data": task.digest, **base.model_dump(mode="json")})
 
     while (ended := len(study.get_trials(False, _ENDED))) < trials:
@@ -84,6 +84,8 @@ def tune(
             trial.report(state.history[-1].validation_score, len(state.history))
             return trial.should_prune()
 
+        if settings.training.batch_size != batch_size:
+            task, batch_size = kind.task(store, settings), settings.training.batch_size
         network, began = new_network(kind, task, settings), time.perf_counter()
         learner = Learner(network, task, settings, None, silent, began, should_prune)
         learner.state.validated = min(base.training.validation_examples, _VALIDATED)

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel
 
 import sns_fast
-from sns_fast.toolkit import Array, Cycles, PathName, Progress, lock_cycles
+from sns_fast.toolkit import Array, LockedBlock, PathName, Progress, lock_cycles
 from sns_models.runs import Run, write_file
 from sns_models.waveforms.windows import Scan, scan
 
@@ -55,7 +55,7 @@ def predict(
     settings = run.facts.normalization
     scales = {"voltage_scale": voltage_scale, "current_scale": current_scale}
 
-    def blocks() -> Iterator[Cycles]:
+    def blocks() -> Iterator[LockedBlock]:
         for block in lock_cycles(recording, settings, rate=rate, channels=channels, **scales):
             progress("seconds read", int(block.duration), 0)
             yield replace(block, current=-block.current) if flip else block

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from sns_fast.toolkit import Array, Cycles
+from sns_fast.toolkit import Array, LockedBlock
 from sns_models.hardware import device_of
 from sns_models.waveforms.task import SAMPLES_AT_ONCE, WaveformFacts, outputs_of, steady_rms
 
@@ -36,7 +36,7 @@ class Scan:
 
 @torch.no_grad()
 def scan(
-    network: torch.nn.Module, facts: WaveformFacts, blocks: Iterable[Cycles], span: int
+    network: torch.nn.Module, facts: WaveformFacts, blocks: Iterable[LockedBlock], span: int
 ) -> Scan:
     """Steps are `1 / span` of a window. The last window ends with the recording."""
     settings = facts.normalization
@@ -88,6 +88,7 @@ def scan(
     notes += [f"{unpowered:,.1f} s had no mains voltage, and count as no current."] * (
         unpowered > 0.1
     )
+    notes += ["The file was cut short, and is read as far as it goes."] * block.truncated
     notes += [f"The current reaches {peak:,.0f} A: check its scale."] * (peak > _IMPLAUSIBLE)
     if energy < 0 and not all(silent):
         notes.append("The mean power is negative: unless the home exports, the probe is reversed.")

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from sns_fast.power.config import PowerConfig
+from sns_fast.power.config import ImportConfig
 from sns_fast.power.meters import House, Meter, Meters, Readings
 from sns_fast.units import Array
 
@@ -30,12 +30,12 @@ _OTHERS: list[tuple[float, list[tuple[float, int]]]] = [
 ]
 
 
-def simulate_houses(config: PowerConfig) -> Iterator[House]:
+def simulate_houses(config: ImportConfig) -> Iterator[House]:
     for number in _STARTS:
         yield House(f"house_{number}", "simulated", "simulated", partial(_simulate, number, config))
 
 
-def _simulate(number: int, config: PowerConfig) -> Meters:
+def _simulate(number: int, config: ImportConfig) -> Meters:
     chance, size = np.random.default_rng((config.seed, number)), config.days * _DAY
     loads = {name: _programmes(chance, size, *programme) for name, programme in _PROGRAMMES.items()}
     loads["fridge"] = _thermostat(chance, size)

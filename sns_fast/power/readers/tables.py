@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from sns_fast.errors import SourceError, cause_of
-from sns_fast.power.config import PowerConfig
+from sns_fast.power.config import ImportConfig
 from sns_fast.power.meters import Meter, Meters, Readings
 from sns_fast.power.readers import refit
 from sns_fast.power.readers.headers import MAINS, TIMES, find_header, name_of
@@ -36,7 +36,7 @@ def house_name(path: Path) -> str:
     return f"house_{match[1]}" if match and stem.lower().startswith("clean") else stem
 
 
-def open_table(path: Path, config: PowerConfig) -> Meters:
+def open_table(path: Path, config: ImportConfig) -> Meters:
     counts: Counter[str] = Counter()
     try:
         table, usual = _read(path)

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from sns_fast.power.config import PowerConfig
+from sns_fast.power.config import ImportConfig
 from sns_fast.recordings.labels import words
 from sns_fast.text.dates import compact_dates, parse_dates
 from sns_fast.units import Array
@@ -14,7 +14,7 @@ from sns_fast.units import Array
 _EARLIEST, _LATEST = 1e8, 1e10
 
 
-def unix_seconds(column: pl.Series, config: PowerConfig, counts: Counter[str]) -> Array:
+def unix_seconds(column: pl.Series, config: ImportConfig, counts: Counter[str]) -> Array:
     """float64, with NaN for a blank. A ValueError says what cannot be read."""
     if column.dtype in (pl.String, pl.Categorical):
         column = column.cast(pl.String).str.strip_chars().replace("", None)
