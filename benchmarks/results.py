@@ -121,8 +121,8 @@ def small_rows():
         yield [name, *scores, f"{s.devices_seen} of {s.devices}", published]
 
 
-def cost_rows(experiments=(*WAVEFORMS["Seen devices, `paper` mixtures"], *POWER)):
-    for experiment in experiments:
+def cost_rows():
+    for experiment in [*WAVEFORMS["Seen devices, `paper` mixtures"], *POWER]:
         runs = [experiment.train(seed) for seed in SEEDS]
         yield [
             f"`{experiment.model}`",
