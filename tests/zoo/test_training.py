@@ -112,7 +112,7 @@ def test_two_processes_train_as_one_does(toy, tmp_path):
     assert losses[0][-1] < 0.95 * losses[0][0]
 
 
-@pytest.mark.parametrize(("steps", "examples"), [(20, 64), (1000, 1152), (10_000, 4096)])
+@pytest.mark.parametrize(("steps", "examples"), [(20, 128), (1000, 1152), (10_000, 4096)])
 def test_validating_takes_a_small_share_of_a_budget_of_steps(steps, examples):
     # Ten validations, at a third of training's cost for an example, are 6% of 1,000 steps of 64.
     size = Schedule(Training(steps=steps), 100).validation_size(State(step=1))

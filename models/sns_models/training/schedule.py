@@ -11,7 +11,7 @@ VALIDATIONS = 10
 _WARM_UP = 0.03
 _TRAINING_SHARE = 0.95  # of a time budget; the rest tunes thresholds and saves
 _VALIDATION_SHARE = 0.006
-_FEWEST_VALIDATED = 64
+_FEWEST_VALIDATED = 128
 _FINAL_FACTOR = 4
 
 
