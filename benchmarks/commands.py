@@ -40,7 +40,7 @@ def rows():
                 for suffix in ("", "-again")
             )
             yield Row(
-                f"`{command}`", f"{later.seconds:.1f} s; {first.seconds:.0f} s if it compiles"
+                f"`{command}`", f"{later.seconds:.1f} s. The first time, {first.seconds:.1f} s"
             )
 
         def costs(name, size):

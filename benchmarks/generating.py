@@ -108,5 +108,6 @@ def rows():
     )
     for number, name in enumerate(rest[:-1]):
         best = max(rates[name])
-        baseline = beaten(name, f"{best:,.0f}/s at {sizes[name]:.0%}", ours / best)
+        figure = f"{best:,.0f}/s at {sizes[name]:.0%}, median {statistics.median(rates[name]):,.0f}"
+        baseline = beaten(name, figure, ours / best)
         yield (Row("The same", "") if number else first)._replace(baseline=baseline)

@@ -196,3 +196,11 @@ def test_loads_too_large_to_add_exactly_are_refused():
     sources = [sns_fast.Recording(*load(amps=900 + n), 10_000, f"l{n}", f"d{n}") for n in range(2)]
     with pytest.raises(sns_fast.ConfigError, match="exact only to 2,048 A"):
         sns_fast.plan(sources, config={"split": {"fractions": [1, 0, 0]}})
+
+
+def test_a_lone_library_is_not_copied_unless_it_is_cut_or_renamed(library):
+    assert np.shares_memory(sns_fast.plan(library).library.current, library.current)
+    cut = sns_fast.plan(library, config={"normalize": {"max_duration": 1.0}}).library
+    assert cut.length.max() == 4000 < library.length.max()
+    renamed = sns_fast.plan(library, config={"synonyms": {library.labels[0]: "zzz"}})
+    assert renamed.labels == [*library.labels[1:], "zzz"]

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Mapping
+from functools import lru_cache
 
 MAX_LABELS = 4096
 
@@ -32,6 +33,7 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
+@lru_cache(4 * MAX_LABELS)
 def words(text: str) -> str:
     """`text` as lower-case words of any script, joined by underscores."""
     spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded(text))

@@ -166,13 +166,17 @@ class Library:
             background=background,
             settings=settings,
             recordings=outcomes,
-            sources=sorted(sources, key=lambda source: (source.name, source.digest)),
+            sources=sorted_sources(sources),
         )
         if len(library.labels) > MAX_LABELS:
             raise SourceError(
                 f"{len(library.labels):,} labels are past the limit of {MAX_LABELS:,}"
             )
         return library
+
+
+def sorted_sources(sources: list[SourceInfo]) -> list[SourceInfo]:
+    return sorted(sources, key=lambda source: (source.name, source.digest))
 
 
 def _order(result: Result) -> tuple[bool, str, str, str, str, str]:
