@@ -1,4 +1,4 @@
-"""Run the named benchmarks, or all that need no GPU and no training, and print their table."""
+"""Run the named benchmarks, or all but `gpu` and `results`, and print their table."""
 
 import argparse
 import importlib

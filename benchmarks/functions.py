@@ -26,7 +26,7 @@ def calls(size, folder):
         "`plan`, and all its recipes": lambda: [
             split.recipes() for split in sns_fast.plan(library, examples=size.examples).values()
         ],
-        "`open_dataset`, `open_library`": lambda: sns_fast.open_dataset(store),
+        "`open_dataset`, with its library": lambda: sns_fast.open_dataset(store),
         "64 examples of a `Split`, rendered": lambda: train[batch],
         "Their `timelines`": lambda: train.timelines(batch),
         "One's `loads`": lambda: train.loads(7),

@@ -122,7 +122,7 @@ def _kinds(annotation: Any) -> tuple[Any, ...]:
     return (annotation,)
 
 
-def _respelt(annotation: Any, value: Any, name: str = "") -> Any:
+def _respelt(annotation: Any, value: Any, called: str = "") -> Any:
     """`value` with its keys and choices as they are declared, and with decimal points."""
     for kind in _kinds(annotation):
         if isinstance(value, Mapping) and (fields := getattr(kind, "model_fields", None)):
@@ -139,7 +139,7 @@ def _respelt(annotation: Any, value: Any, name: str = "") -> Any:
         if isinstance(value, str) and kind is float and marks_of(value) == ",":
             return to_float(value, ",")
         if isinstance(value, bool) and kind in (int, float):
-            raise ValueError(f"{name} must be a number, not {str(value).lower()}")
+            raise ValueError(f"{called} must be a number, not {str(value).lower()}")
     return value
 
 

@@ -61,7 +61,7 @@ class Split:
         rows = self._rows(index)
         recipes = self._plan.recipes(rows.ravel())
         current = self._current(rows.ravel(), recipes)
-        # Targets follow from recipes faster than they are read; the tables serve other readers.
+        # Targets follow from the recipes; the stored tables serve other readers.
         arrays = (current, *self._renderer.targets(recipes), *recipes.columns)
         return Examples(*(array.reshape(*rows.shape, array.shape[1]) for array in arrays))
 

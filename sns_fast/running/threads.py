@@ -14,7 +14,7 @@ from sns_fast.store.files import Files
 
 _TASKS_TO_A_GRAPH = 1024
 _MAX_WORKERS = 1024
-_USEFUL_CORES = 8  # these outrun any disk, and more would queue for the GIL
+_USEFUL_CORES = 8  # these outrun any disk
 _THREADS_AT_THE_DISK = 4
 
 

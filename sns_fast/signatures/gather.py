@@ -22,7 +22,7 @@ from sns_fast.running import gpus
 from sns_fast.running.runner import Runner, batched
 from sns_fast.running.threads import Threads
 from sns_fast.settings import ConfigLike
-from sns_fast.signatures.library import Library, Outcome, Result, sorted_sources
+from sns_fast.signatures.library import Library, Outcome, Result
 from sns_fast.signatures.normalization import normalize_waveform
 from sns_fast.store.reader import StoreReader, is_store
 from sns_fast.units import Amperes, PathName
@@ -121,13 +121,14 @@ class Inputs:
             for infos, group in zip(described, labelled, strict=True)
             for info in infos
         ]
+        sources.sort(key=lambda source: (source.name, source.digest))
         results = [result for group in labelled for result in group]
         if not self.raw and len(self.libraries) == 1:
             # A lone library that nothing renames or cuts need not be copied.
             (library,) = self.libraries
             same = library.settings == settings and library.recordings == [o for o, _ in results]
             if same and not library.background:
-                return replace(library, sources=sorted_sources(sources), origin=None)
+                return replace(library, sources=sources, origin=None)
         return Library.assemble(results, settings, sources)
 
 

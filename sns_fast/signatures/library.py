@@ -142,7 +142,7 @@ class Library:
         sources: list[SourceInfo],
         background: tuple[str, ...] = (),
     ) -> Self:
-        """Drop duplicates, cut to `max_duration`, and join. Nothing depends on the order given."""
+        """Drop duplicates, cut to `max_duration`, join. The order of `results` is immaterial."""
         results = sorted(_drop_duplicates(_devices_spelt_alike(results)), key=_order)
         results.sort(key=lambda result: (result[1] is None, result[0].label in background))
         signatures = [signature for _, signature in results if signature is not None]
@@ -166,17 +166,13 @@ class Library:
             background=background,
             settings=settings,
             recordings=outcomes,
-            sources=sorted_sources(sources),
+            sources=sources,
         )
         if len(library.labels) > MAX_LABELS:
             raise SourceError(
                 f"{len(library.labels):,} labels are past the limit of {MAX_LABELS:,}"
             )
         return library
-
-
-def sorted_sources(sources: list[SourceInfo]) -> list[SourceInfo]:
-    return sorted(sources, key=lambda source: (source.name, source.digest))
 
 
 def _order(result: Result) -> tuple[bool, str, str, str, str, str]:

@@ -21,9 +21,7 @@ SAMPLES_AT_ONCE = 64 * 20_000
 _SCALING_BATCHES = 16
 _MOST_BATCH_SAMPLES = 2**27  # 512 MiB, of which several are alive at once
 _VARIETY_BY_SPLIT = {"device": 1.0, "recording": 0.1}
-_USES_OF_A_VARIANT = (
-    4  # examples' samples to one of the library's; more, and it learns each variant
-)
+_USES_OF_A_VARIANT = 4  # examples' samples to one of the library's; at more, it learns each
 _POWER_WEIGHT = 0.015
 _SMALL_WATTS = 20.0
 
