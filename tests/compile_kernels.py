@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import sns_fast
-from tests.signals import SMALL, small_library
+from tests.support.signals import SMALL, small_library
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import sns_fast
 from sns_cli.main import main
-from tests.signals import SMALL, small_library
+from tests.support.signals import SMALL, small_library
 
 settings.register_profile(
     "quick",

@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.manual import ROOT, brief, commands, needs_a_network
+from tests.support.manual import ROOT, brief, commands, needs_a_network
 
 QUICK_START = [
     command

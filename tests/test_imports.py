@@ -9,7 +9,7 @@ from pathlib import Path
 
 import sns_fast
 from sns_fast.kernels import jit
-from tests.manual import ROOT
+from tests.support.manual import ROOT
 
 
 def test_the_zoo_uses_only_the_librarys_public_names():

@@ -14,8 +14,8 @@ import sns_fast
 import sns_models
 from sns_fast.kernels import cuda, gpus
 from tests.gpu.conftest import HOST
-from tests.recipes import as_recipes, recipes, varied_recipes
-from tests.signals import SMALL, files_of, load, small_library
+from tests.support.recipes import as_recipes, recipes, varied_recipes
+from tests.support.signals import SMALL, files_of, load, small_library
 
 RENDERING = ("trace", "change_harmonics", "change_cycle", "rescale_noise", "mix_by_4")
 
@@ -184,7 +184,7 @@ def test_a_batch_reaches_torch_without_leaving_the_gpu(real_cupy, library):
 
 def test_each_worker_takes_its_own_gpu(host_kernels, library, store, tmp_path):
     pytest.importorskip("distributed")
-    from tests.processes import DaskCluster
+    from tests.support.processes import DaskCluster
 
     with DaskCluster(tmp_path) as cluster:
         for _ in range(2):

@@ -6,7 +6,7 @@ import pytest
 import sns_fast
 from sns_fast.power.config import choose_houses
 from tests.power.conftest import assert_equal
-from tests.power.exports import at, history, wide, write
+from tests.support.exports import at, history, wide, write
 
 HOUSE = [400, 430, 2400, 410, 390, 420]
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from tests.power.conftest import assert_equal
-from tests.power.exports import START, at, history, wide, write
+from tests.support.exports import START, at, history, wide, write
 
 NAN = np.nan
 

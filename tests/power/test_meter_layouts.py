@@ -15,7 +15,7 @@ import sns_fast
 from sns_fast.base.text import columns
 from sns_fast.toolkit import read_aggregate
 from tests.power.conftest import assert_equal
-from tests.power.exports import START, at, history, wide, write
+from tests.support.exports import START, at, history, wide, write
 
 NAN = np.nan
 HOUSE = [400, 430, 2400, 410, 390, 420]

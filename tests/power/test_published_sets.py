@@ -14,7 +14,7 @@ import yaml
 import sns_fast
 from sns_fast.toolkit import read_aggregate
 from tests.power.conftest import T0, assert_equal, steady, write_channels
-from tests.power.exports import write_refit
+from tests.support.exports import write_refit
 
 NAN = np.nan
 SITE = {"site_meter": True}

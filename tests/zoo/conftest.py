@@ -5,7 +5,7 @@ import torch
 import sns_fast
 import sns_models
 from sns_cli.models import main
-from tests.signals import mains_angle
+from tests.support.signals import mains_angle
 
 TINY = {
     "network": {"width": 32, "blocks": 1, "heads": 2, "dropout": 0.1},

@@ -16,7 +16,7 @@ from sns_models.exporting.contents import BATCH, PROBES, Contents, Port
 from sns_models.exporting.conversion import NotExportable, compare, convert
 from sns_models.exporting.power import power_contents
 from sns_models.power.windows import slide
-from tests.manual import ROOT
+from tests.support.manual import ROOT
 
 # One small model for each class of network.
 SMALL = {

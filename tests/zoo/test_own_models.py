@@ -14,7 +14,7 @@ from sns_models.finding import find_model
 from sns_models.networks.base import Network
 from sns_models.power.task import PowerTask
 from sns_models.training.building import has_idle_parameters
-from tests.manual import blocks
+from tests.support.manual import blocks
 from tests.zoo.conftest import home
 
 (MINE,) = (block for block in blocks("docs/models.md", "python") if "class Mine(" in block)
