@@ -38,20 +38,20 @@ MEASURED = [
     ("Neither", on_measured("singles-plain", "cold-small")),
 ]
 UNSEEN_PAPER = [
-    Experiment("unseen-paper", "harmonic", 2700),
-    Experiment("unseen-paper", "cold-small", 6500, VARIED),
+    Experiment("unseen-paper", "harmonic", 1000),
+    Experiment("unseen-paper", "cold-small", 2000, VARIED),
 ]
 UNSEEN = Experiment("first-split-default", "harmonic", 1000, also_on=("first-release-default",))
 FOLDS_PAPER = [
     Folds("unseen-paper", "harmonic", 500, seeds=(0,)),
-    Folds("unseen-paper", "cold-small", 1500, VARIED, seeds=(0,)),
+    Folds("unseen-paper", "cold-small", 1000, VARIED, seeds=(0,)),
 ]
 FOLDS_DEFAULT = Folds("unseen-default", "harmonic", 500, seeds=(0,))
 SEEN_PAPER = [
     Experiment("paper", "harmonic", 6000),
-    Experiment("paper", "cold-small", 22_000, FRESH),
+    Experiment("paper", "cold-small", 10_000, FRESH),
 ]
-SEEN = Experiment("default", "harmonic", 9000, also_on=("default-plain",))
+SEEN = Experiment("default", "harmonic", 3000, also_on=("default-plain",))
 LOOPING = [Looping("looped", "harmonic", 360, FRESH), Looping("looped", "cold-small", 880, FRESH)]
 SMALL = {
     ("11 labels, w up to 3", 0.924): Experiment("11-labels", "cold-small", 4400, seeds=(0,)),
