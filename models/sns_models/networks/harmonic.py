@@ -84,10 +84,10 @@ class Harmonic(WaveformNetwork):
 
     def with_power(self, current: Tensor) -> tuple[Tensor, Tensor]:
         """The logits, and each label's mean power over the window in watts."""
-        logits, watts = self.opinions(current).mean(1)[..., : self.labels]
+        logits, watts = self.member_outputs(current).mean(1)[..., : self.labels]
         return logits, watts
 
-    def opinions(self, current: Tensor) -> Tensor:
+    def member_outputs(self, current: Tensor) -> Tensor:
         """Each member's logits and watts, as (2, members, batch, answers).
 
         The answers are the labels and then, if training held such, a load that it does not know.

@@ -70,7 +70,7 @@ class Device:
     """The phasors of the levels that it draws, of shape (states, phasors)."""
     taught: str | None = None
     """Its label, if `adapt` was shown it."""
-    opinions: list[Array] = field(default_factory=list)
+    predictions: list[Array] = field(default_factory=list)
     """The network's probabilities at its first runs, each of shape (labels + 1,)."""
     runs: int = 0
     last_seen: float = 0.0

@@ -22,7 +22,7 @@ class EstimatesPower(Protocol):
 
 @runtime_checkable
 class Ensemble(Protocol):
-    def opinions(self, current: torch.Tensor) -> torch.Tensor:
+    def member_outputs(self, current: torch.Tensor) -> torch.Tensor:
         """Each member's logits and watts, as (2, members, batch, labels).
 
         A network that can answer "a load that I do not know" has one more column, for that.
@@ -43,10 +43,10 @@ def outputs_of(network: torch.nn.Module, current: torch.Tensor) -> torch.Tensor:
     return torch.stack([logits, torch.full_like(logits, torch.nan)])
 
 
-def opinions_of(network: torch.nn.Module, current: torch.Tensor) -> torch.Tensor:
-    """`Ensemble.opinions` of any network. The watts are NaN if it has none."""
+def member_outputs_of(network: torch.nn.Module, current: torch.Tensor) -> torch.Tensor:
+    """`Ensemble.member_outputs` of any network. The watts are NaN if it has none."""
     if isinstance(network, Ensemble):
-        return network.opinions(current)
+        return network.member_outputs(current)
     if isinstance(network, AnswersUnknown):
         logits = network.with_unknown(current)
         return torch.stack([logits, torch.full_like(logits, torch.nan)])[:, None]
@@ -55,7 +55,7 @@ def opinions_of(network: torch.nn.Module, current: torch.Tensor) -> torch.Tensor
 
 def answers_of(network: torch.nn.Module, current: torch.Tensor, labels: int) -> torch.Tensor:
     """Logits and watts, (2, batch, labels + 1). The last is for an unknown load, or is -inf."""
-    answers = opinions_of(network, current).mean(1)
+    answers = member_outputs_of(network, current).mean(1)
     return pad(answers, (0, labels + 1 - answers.shape[2]), value=-torch.inf)
 
 

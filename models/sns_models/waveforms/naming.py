@@ -21,7 +21,7 @@ _UNRELATED = 0.2  # a correlation
 _SILENT_SHARE = 0.2  # of the window, before a step
 _UNKNOWN_SHAPE = 0.5  # of a label's current, where a run holds only its size
 _LEAST_PROBABILITY = 0.3
-_OPINIONS = 8  # of the network on one device; more would add time, and no evidence
+_MOST_PREDICTIONS = 8  # of the network on one device; more would add time, and no evidence
 _SECOND_DEVICE = 0.35  # the odds of a label whose device was taught, and is not this one
 
 # A fridge's current is like a fan's, but nothing else of its size runs in such a rhythm.
@@ -71,8 +71,8 @@ class Namer:
         return steady_rms(cycles) < self._silence
 
     def consult(self, device: Device, step: Step) -> None:
-        """Add the network's opinion of one of a device's steps, as a load that starts alone."""
-        if device.taught or len(device.opinions) >= _OPINIONS:
+        """Add the network's prediction for one of a device's steps, as a load that starts alone."""
+        if device.taught or len(device.predictions) >= _MOST_PREDICTIONS:
             return
         cycles, transient = _isolate(step)
         if self.is_silent(cycles):
@@ -86,22 +86,22 @@ class Namer:
             alike = self._likeness.probabilities(measured) * (1 - probability[-1])
             probability[:-1] = (probability[:-1] + alike) / 2
         probability[:-1] *= fits_alone(measured, phasors.var(axis=0), self._loads)
-        device.opinions.append(probability)
+        device.predictions.append(probability)
 
     def suggests(self, device: Device, label: str) -> bool:
         """Whether a label is the likeliest for a device, or is one that the network cannot give."""
         labels = self._facts.labels
-        if label not in labels or not device.opinions:
+        if label not in labels or not device.predictions:
             return True
-        return int(np.mean(device.opinions, axis=0).argmax()) == labels.index(label)
+        return int(np.mean(device.predictions, axis=0).argmax()) == labels.index(label)
 
     def label_of(self, device: Device) -> tuple[str | None, float]:
         """A device's label by all its evidence, or None, and the probability of that answer."""
         if device.taught:
             return device.taught, 1.0
-        if not device.opinions:
+        if not device.predictions:
             return None, 0.0
-        labels, probability = self._facts.labels, np.mean(device.opinions, axis=0)
+        labels, probability = self._facts.labels, np.mean(device.predictions, axis=0)
         unknown = float(probability[-1])
         if unknown > EVEN:
             return None, unknown

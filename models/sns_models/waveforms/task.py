@@ -18,7 +18,7 @@ from sns_models.waveforms.data import Mixtures
 from sns_models.waveforms.evaluation import EvaluateOptions, evaluate
 from sns_models.waveforms.facts import WaveformFacts as WaveformFacts
 from sns_models.waveforms.facts import describe
-from sns_models.waveforms.inference import EstimatesPower, infer, opinions_of
+from sns_models.waveforms.inference import EstimatesPower, infer, member_outputs_of
 from sns_models.waveforms.prediction import PredictOptions, predict
 from sns_models.waveforms.results import Evaluation, HomesEvaluation, Timeline
 from sns_models.waveforms.states import typical_cycles
@@ -82,7 +82,7 @@ class WaveformTask(Task):
         batch = self.with_unknown_loads(batch)
         current = augment(batch["current"], self._chances)
         # Members that learnt from their mean would come to lean on each other.
-        logits, watts = opinions_of(network, current)
+        logits, watts = member_outputs_of(network, current)
         labels, power = (batch[name][:, : logits.shape[-1]] for name in ("labels", "power"))
         loss = binary_cross_entropy_with_logits(logits, labels.expand_as(logits))
         if not isinstance(network, EstimatesPower):

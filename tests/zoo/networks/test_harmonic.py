@@ -47,7 +47,7 @@ def test_watts_hold_for_a_recording_that_ends_within_a_step(trained, seconds):
 
 def test_each_member_is_right_alone_and_by_its_own_weights(trained, toy):
     batch = sns_models.Mixtures(toy, "test").batch(range(200))
-    logits, power = trained.network.opinions(batch["current"])[..., :3]
+    logits, power = trained.network.member_outputs(batch["current"])[..., :3]
     assert len(logits.unique(dim=0)) == 3
     assert ((logits > 0) == batch["labels"]).float().mean((1, 2)).min() > 0.97
     assert (power - batch["power"]).abs().mean((1, 2)).max() < 0.2 * batch["power"].mean()
@@ -128,7 +128,7 @@ def test_a_strange_load_is_unknown_to_the_network_and_gets_no_name(trained, name
     (block,) = lock_cycles(
         sns_fast.Recording(311 * np.cos(ANGLE), STRANGERS[name], 8000), trained.facts.normalization
     )
-    logits = trained.network.opinions(torch.from_numpy(block.current[:50].reshape(1, -1)))[0]
+    logits = trained.network.member_outputs(torch.from_numpy(block.current[:50].reshape(1, -1)))[0]
     assert logits[:, 0, -1].mean() > 0
     assert predict(trained, STRANGERS[name]).intervals == []
 
