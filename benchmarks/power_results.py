@@ -59,6 +59,30 @@ class PowerExperiment(Experiment):
         return [list(saved["evaluation"][part].values()) for saved in self.saved()]
 
 
+class Thresholding(Experiment):
+    """The thresholding paper's four runs of a model: a regressor, and a classifier per method."""
+
+    def path(self, seed):
+        return super().path(seed).with_stem(f"thresholding-{self.model}-{seed}")
+
+    def measure(self, folder, seed, device):
+        options = {"config": self.config, "steps": self.steps, "seeds": [seed], "device": device}
+        options |= {"preset": "ukdale", "methods": ["mp", "vs", "at"], "weights": [0, 1]}
+        sweep = sns_models.sweep(self.model, imported(self.data), folder, **options)
+        run = sns_models.load_run(sweep.cells[0].run)
+        report = sns_fast.compare_thresholds(imported(self.data), houses=[2, 5], fit=0.8)
+        return {
+            "steps": run.outcome.steps,
+            "windows": run.outcome.examples,
+            "cells": [cell.model_dump(mode="json") for cell in sweep.cells],
+            "thresholds": report.model_dump(mode="json"),
+        }
+
+
+THRESHOLDING = [
+    Thresholding("ukdale", "conv", 750, seeds=(0,)),
+    Thresholding("ukdale", "gru", 120, seeds=(0,)),
+]
 REFIT = [
     PowerExperiment("refit-day", "tcn"),
     PowerExperiment("refit-day", "tcn", borrows="ukdale=1,2,5"),
@@ -70,7 +94,7 @@ UKDALE = [
     PowerExperiment("ukdale", "tcn", borrows=f"refit-day={REFIT_HOUSES}"),
     PowerExperiment("ukdale", "conv"),
 ]
-PROTOCOLS = {"refit": REFIT, "ukdale": UKDALE}
+PROTOCOLS = {"refit": REFIT, "ukdale": UKDALE, "thresholding": THRESHOLDING}
 
 
 def imported(name):
