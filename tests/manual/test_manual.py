@@ -5,10 +5,7 @@ import tomllib
 from pathlib import Path
 
 import click
-import numpy as np
-import polars as pl
 import pytest
-import soundfile
 
 import sns_cli.main
 import sns_cli.models
@@ -18,51 +15,25 @@ from sns_fast.power.config import ImportConfig
 from sns_fast.settings.config import load_config
 from sns_fast.toolkit import load_settings
 from sns_models.config import load_run_config
-from tests.support.manual import PAGES, ROOT, blocks, brief, commands, needs_a_network
-from tests.support.signals import load
+from tests.support.manual import PAGES, ROOT, blocks, brief, commands, inputs, needs_a_network
+from tests.support.stand_ins import StandIns
 
 PROGRAMS = {"sns-fast": sns_cli.main.main, "models": sns_cli.models.main}
 
 
 @pytest.fixture(scope="module")
 def belongings(tmp_path_factory, library):
-    """Simulated stand-ins for what the manual takes a reader to have."""
-    folder = tmp_path_factory.mktemp("belongings")
-    sns_fast.generate(folder / "demo.zarr", library, examples=200)
-    for seed, name in enumerate(("plaid", "WHITED")):
-        config = {"simulator": {"seed": seed, "devices": 3, "recordings": 1}}
-        sns_fast.normalize(out=folder / name, config=config)
-
-    (mine,) = (block for block in blocks("docs/models.md", "python") if "class Mine(" in block)
-    (folder / "mine.py").write_text(mine)
-
-    (manifest,) = blocks("docs/recordings.md", "csv")
-    files = [f"my-lab/{row.split(',')[0]}" for row in manifest.splitlines()[1:]]
-    for amps, name in enumerate([*files, "kitchen.flac"], 1):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        samples = np.column_stack(load(amps=amps, seconds=6)) / [1823, 34]
-        soundfile.write(folder / name, samples, 10_000)
-    (folder / "my-lab/manifest.csv").write_text(manifest)
-
-    homes = tmp_path_factory.mktemp("homes")
-    sns_fast.import_power("simulated", homes, config={"days": 15})
-    (folder / "ukdale").mkdir()
-    for name, house in sns_fast.open_households(homes).items():
-        time = house.start + house.period * np.arange(len(house.aggregate))
-        table = pl.DataFrame({"time": time, "aggregate": house.aggregate, **house.power})
-        table.write_csv(folder / f"ukdale/{name}.csv")
-    table.select("time", "aggregate").write_csv(folder / "my-meter.csv")
-    half = pl.col("aggregate") / 2000
-    table.select(Zeit="time", L1=half, L2=half).write_csv(folder / "logger.csv")
-    return folder
+    """The stand-ins, but with a small `demo.zarr`, on which the pages' commands are quick."""
+    files = StandIns(tmp_path_factory.mktemp("belongings"))
+    sns_fast.generate(files.folder / "demo.zarr", library, examples=200)
+    return files
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
 def test_the_commands_run(page, belongings, cli, tmp_path):
-    text = " ".join(map(" ".join, commands(page)))
-    for path in belongings.iterdir():
-        if f"generate {path.name}" not in text:
-            (tmp_path / path.name).symlink_to(path)
+    for name in inputs(page):
+        if name in belongings:
+            (tmp_path / name).symlink_to(belongings[name])
     for command in commands(page):
         program, *arguments = brief(command, tmp_path)
         if needs_a_network(command):

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -25,6 +26,18 @@ def commands(page):
     lines = [line for block in blocks(page, "sh") for line in re.split(r"\n|&&", block)]
     words = [shlex.split(line, comments=True) for line in lines]
     return [command for command in words if command[:1] in (["sns-fast"], ["models"])]
+
+
+def inputs(page):
+    """The words of a page's commands that may name a file which no command of it writes."""
+    named, written = set(), set()
+    for command in commands(page):
+        for before, word in pairwise(command):
+            if before in ("generate", "homes", "--out"):
+                written.add(word)
+            else:
+                named.update(re.split(r"[:/,]", word))
+    return named - written
 
 
 def brief(command, folder):
