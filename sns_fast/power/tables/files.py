@@ -17,6 +17,7 @@ from sns_fast.base.text.headers import Header, find_header
 from sns_fast.base.text.lines import HEAD_BYTES, CellError, head_of, with_line_feeds
 from sns_fast.base.text.numbers import usual_mark
 from sns_fast.power.config import ImportConfig
+from sns_fast.power.tables.footers import split_footer
 from sns_fast.power.tables.headers import POWER, TIMES, is_moment, time_name
 
 MAX_COLUMNS = 4096
@@ -41,6 +42,8 @@ class Table:
     path: Path
     header: Header
     cells: pl.DataFrame
+    footer: tuple[str, ...] = ()
+    """The lines under the rows, such as a row of totals, which are not among the cells."""
 
     @property
     def stem(self) -> str:
@@ -120,8 +123,11 @@ def _read_text(path: Path, config: ImportConfig) -> Table:
     labels = {words(name) for name in (*config.time, config.house_column or "")}
     keys: dict[str, int] = {}
     parts: list[pl.DataFrame] = []
+    footer: list[str] = []
     lines_before = 0
     for own, section in _sections(data, header):
+        rows, lines_under = split_footer(section, own)
+        footer += lines_under
         numeric = {
             n: pl.Float64 if exact else pl.Float32
             for n, (name, cell) in enumerate(zip(own.names, own.first[1], strict=False))
@@ -129,7 +135,7 @@ def _read_text(path: Path, config: ImportConfig) -> Table:
             # Where the comma is usual, 1.500 cannot be taken at first sight.
             and usual_mark(own.separator) == "."
         }
-        part = read_columns(section, own.skip, own.separator, len(own.names), numeric)
+        part = read_columns(rows, own.skip, own.separator, len(own.names), numeric)
         # Columns that repeat a name are several meters.
         unique = [name + "\0" * own.names[:n].count(name) for n, name in enumerate(own.names)]
         part.columns = [*(str(keys.setdefault(name, len(keys))) for name in unique), "line"]
@@ -138,7 +144,7 @@ def _read_text(path: Path, config: ImportConfig) -> Table:
     names = [name.rstrip("\0") for name in keys]
     units = (header.units + [""] * len(names))[: len(names)]
     cells = pl.concat(parts, how="diagonal_relaxed")[[*map(str, keys.values()), "line"]]
-    return Table(path, replace(header, names=names, units=units), cells)
+    return Table(path, replace(header, names=names, units=units), cells, tuple(footer))
 
 
 def _header_of(data: bytes) -> Header:

@@ -120,6 +120,11 @@ def series_of(
     table: Table, house: str, config: ImportConfig, meters: Meters
 ) -> tuple[list[Series], str | None]:
     """The series of one house's table, and its time zone. What is met is added to `meters`."""
+    if table.footer:
+        meters.notes.append(
+            f"Left out {len(table.footer):,} line(s) with no time under the table in "
+            f"{table.path.name}, such as {table.footer[0][:50]!r}."
+        )
     names = table.header.names
     with table.explained():
         stamps = read_stamps(table, config, meters.counts)

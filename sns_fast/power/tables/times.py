@@ -13,6 +13,7 @@ from sns_fast.base.text.dates import parse_dates
 from sns_fast.base.text.lines import CellError
 from sns_fast.base.units import Array
 from sns_fast.power.config import ImportConfig
+from sns_fast.power.tables.abbreviations import parse_times
 from sns_fast.power.tables.files import Table
 from sns_fast.power.tables.headers import CLOCK, DATE, TIMES, UNIX, time_name
 
@@ -67,7 +68,10 @@ def read_stamps(table: Table, config: ImportConfig, counts: Counter[str]) -> Sta
         # Offsets do not change from row to row, so these are intervals such as 00:00-00:30.
         column = column.str.replace(_UNTIL, "")
     name = " ".join(f"{table.header.names[n]} {table.header.units[n]}" for n in chosen)
-    times, zone = _parse(column, config.date_order), _zone_in(name)
+    zone = _zone_in(name)
+    # UTC is the default, so it does not show that the user has chosen a zone.
+    zone_is_known = zone is not None or config.timezone != "UTC"
+    times = _parse(column, config.date_order, zone_is_known=zone_is_known)
     if not isinstance(times.dtype, pl.Datetime):
         return Stamps(times.to_numpy(), None, words(name), columns, zone)
     own = times.dtype.time_zone or zone or config.timezone
@@ -131,7 +135,7 @@ def _seconds(column: pl.Series) -> Array:
     return np.asarray(column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
 
 
-def _parse(column: pl.Series, order: str | None) -> pl.Series:
+def _parse(column: pl.Series, order: str | None, *, zone_is_known: bool) -> pl.Series:
     """Datetimes, or Unix seconds."""
     if not column.count():
         raise ValueError("it has no times; name their column with --time COLUMN")
@@ -143,7 +147,7 @@ def _parse(column: pl.Series, order: str | None) -> pl.Series:
         padded = column.cast(pl.String).str.pad_end(14, "0")
         return parse_dates(padded.str.slice(0, 8) + " " + padded.str.slice(8), order)
     if not re.fullmatch(r"[0-9]+([.,][0-9]*)?([eE]\+?[0-9]+)?|nan", first):
-        return parse_dates(column.cast(pl.String), order)
+        return parse_times(column.cast(pl.String), order, zone_is_known=zone_is_known)
     is_text = column.dtype == pl.String
     if is_text and re.match(r"\d([.,]\d*)?[eE]", first) and column.str.len_bytes().le(12).all():
         raise ValueError(
