@@ -92,7 +92,9 @@ def test_every_option_that_the_manual_names_exists():
 
     known = {
         "--help",
-        *re.findall(r'"(--[a-z-]+)"', "".join(map(Path.read_text, ROOT.glob("benchmarks/*.py")))),
+        *re.findall(
+            r'"(--[a-z-]+)"', "".join(map(Path.read_text, ROOT.glob("benchmarks/**/*.py")))
+        ),
         *(name for program in PROGRAMS.values() for name in options(program)),
     }
     text = "".join((ROOT / page).read_text("utf-8") for page in PAGES)
