@@ -1,39 +1,66 @@
 """Circuits that the simulator steps through time."""
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import BoolArray, Float32Array, FloatArray, Seconds, Volts
 from sns_fast.kernels.jit import kernel
+
+_CONVERTER_STARTS: Volts = 60
 
 
 @kernel
 def bridge_rectifier(
-    voltage: Array,
-    step: float,
+    voltage: FloatArray,
+    step: Seconds,
     resistance: float,
     inductance: float,
     capacitance: float,
-    power: Array,
-    out: Array,
+    power: Float32Array,
+    out: FloatArray,
 ) -> None:
-    """The line current of a diode bridge that charges a capacitor through R and L.
+    """Simulate a diode bridge that charges a capacitor through a resistor and a coil.
 
-    A converter draws `power` from the capacitor once that is charged. Backward Euler, which is
-    stable at any step.
+    A converter draws power from the capacitor once that is charged. The integration is backward
+    Euler, which is stable at any step.
+
+    Args:
+        voltage: The mains in volts, of shape (samples,).
+        step: The time between two samples.
+        resistance: In ohms.
+        inductance: In henries.
+        capacitance: In farads.
+        power: The watts that the converter draws, of shape (samples,).
+        out: Receives the amperes drawn from the mains, of shape (samples,).
     """
-    current = charge = 0.0
+    current = capacitor_volts = 0.0
     for at in range(len(voltage)):
-        drain = power[at] / charge if charge > 60 else 0.0
-        charge -= drain * step / capacitance
-        push = abs(voltage[at]) - charge + inductance / step * current
+        drain = power[at] / capacitor_volts if capacitor_volts > _CONVERTER_STARTS else 0.0
+        capacitor_volts -= drain * step / capacitance
+        push = abs(voltage[at]) - capacitor_volts + inductance / step * current
         current = max(push / (resistance + inductance / step + step / capacitance), 0.0)
-        charge += current * step / capacitance
+        capacitor_volts += current * step / capacitance
         out[at] = current if voltage[at] >= 0 else -current
 
 
 @kernel
 def triac_and_coil(
-    voltage: Array, gate: Array, step: float, resistance: Array, inductance: float, out: Array
+    voltage: FloatArray,
+    gate: BoolArray,
+    step: Seconds,
+    resistance: Float32Array,
+    inductance: float,
+    out: FloatArray,
 ) -> None:
-    """The current of an R-L load behind a triac, which conducts from its gate until a zero."""
+    """Simulate a resistor and a coil behind a triac.
+
+    The triac conducts from when its gate is driven until the current passes through zero.
+
+    Args:
+        voltage: The mains in volts, of shape (samples,).
+        gate: Whether the gate is driven, of shape (samples,).
+        step: The time between two samples.
+        resistance: In ohms, of shape (samples,).
+        inductance: In henries.
+        out: Receives amperes, of shape (samples,).
+    """
     current = 0.0
     for at in range(len(voltage)):
         following = (voltage[at] + inductance / step * current) / (

@@ -1,4 +1,8 @@
-"""CRC32C inside kernels: by the processor's instruction where it has one, and else by tables."""
+"""CRC32C inside kernels. It uses the processor's instruction where there is one, or else tables.
+
+"The register" is the running value of the checksum. A strand is a block of bytes that is summed
+side by side with two others.
+"""
 
 from typing import Any
 
@@ -7,24 +11,29 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Bytes, UInt8Array, UInt32Array
 from sns_fast.kernels.jit import inner_kernel
 from sns_fast.kernels.simd import address, intrinsic
 
 _POLYNOMIAL = 0x82F63B78
 _ALL_ONES = np.uint64(0xFFFFFFFF)
-_STRAND = 512  # bytes
+_STRAND: Bytes = 512
 _INT, _WORD = ir.IntType(32), ir.IntType(64)
 
 
-def _tables() -> tuple[Array, Array]:
-    """What a byte leaves in the register after 1 to 8 bytes, and after a strand."""
+def _tables() -> tuple[UInt32Array, UInt32Array]:
+    """Tabulate what each value of a byte leaves in the register when zeros follow it.
+
+    Returns:
+        Two tables. The first, of shape (8, 256), is for 0 to 7 following zeros. The second, of
+        shape (4, 256), carries each of the register's four bytes past a whole strand.
+    """
     one = np.arange(256, dtype=np.uint32)
     for _ in range(8):
-        one = one >> 1 ^ (one & 1) * np.uint32(_POLYNOMIAL)
+        one = np.where(one & 1, (one >> 1) ^ np.uint32(_POLYNOMIAL), one >> 1)
     after = [one]
     for _ in range(_STRAND - 1):
-        after.append(after[-1] >> 8 ^ one[after[-1] & 255])
+        after.append((after[-1] >> 8) ^ one[after[-1] & 255])
     return np.array(after[:8]), np.array(after[:-5:-1])
 
 
@@ -32,7 +41,11 @@ _AFTER_BYTES, _AFTER_STRAND = _tables()
 
 
 def emit_instruction(builder: Any, triple: str, features: str, crc: Any, word: Any) -> Any:
-    """The register `crc` after the 8 bytes of `word`; None if that processor cannot do it."""
+    """Emit the instruction that adds the 8 bytes of `word` to the register `crc`.
+
+    Returns the new register, or None if the processor that LLVM's `triple` and `features` describe
+    has no such instruction.
+    """
     offered = features.split(",")
 
     def call(name: str, register: Any) -> Any:
@@ -48,9 +61,10 @@ def emit_instruction(builder: Any, triple: str, features: str, crc: Any, word: A
 
 
 def _word_by_tables(crc: np.uint64, word: np.uint64) -> np.uint64:
+    """The register `crc` after the 8 bytes of `word`, for processors without the instruction."""
     word, crc = word ^ crc, np.uint64(0)
     for byte in range(8):
-        crc ^= _AFTER_BYTES[7 - byte, word >> np.uint64(8 * byte) & np.uint64(255)]
+        crc ^= _AFTER_BYTES[7 - byte, (word >> np.uint64(8 * byte)) & np.uint64(255)]
     return crc
 
 
@@ -75,12 +89,12 @@ def _skip_strand(crc: np.uint64) -> np.uint64:
     """The register after a strand of zeros."""
     result = np.uint64(0)
     for byte in range(4):
-        result ^= _AFTER_STRAND[byte, crc >> np.uint64(8 * byte) & np.uint64(255)]
+        result ^= _AFTER_STRAND[byte, (crc >> np.uint64(8 * byte)) & np.uint64(255)]
     return result
 
 
 @inner_kernel
-def crc32c(data: Array, begin: int, end: int) -> int:
+def crc32c(data: UInt8Array, begin: int, end: int) -> int:
     """The checksum of the bytes `data[begin:end]`."""
     crc = _ALL_ONES
     # A step waits for the one before it, so three strands are summed side by side.
@@ -90,9 +104,11 @@ def crc32c(data: Array, begin: int, end: int) -> int:
             crc = _add_word(crc, data, at)
             second = _add_word(second, data, at + _STRAND)
             third = _add_word(third, data, at + 2 * _STRAND)
-        crc, begin = _skip_strand(_skip_strand(crc) ^ second) ^ third, begin + 3 * _STRAND
+        crc = _skip_strand(_skip_strand(crc) ^ second) ^ third
+        begin += 3 * _STRAND
     while begin + 8 <= end:
-        crc, begin = _add_word(crc, data, begin), begin + 8
+        crc = _add_word(crc, data, begin)
+        begin += 8
     for at in range(begin, end):
-        crc = crc >> np.uint64(8) ^ _AFTER_BYTES[0, (crc ^ data[at]) & np.uint64(255)]
+        crc = (crc >> np.uint64(8)) ^ _AFTER_BYTES[0, (crc ^ data[at]) & np.uint64(255)]
     return int(np.int64(crc ^ _ALL_ONES))

@@ -1,5 +1,9 @@
-"""Launch the CUDA twins. CuPy's `RawKernel` checks nothing and ignores strides, so we check."""
+"""Find a GPU and launch the CUDA versions of the kernels.
 
+CuPy's `RawKernel` checks nothing and ignores strides, so the arguments are checked here.
+"""
+
+import math
 import os
 import tempfile
 from functools import cache
@@ -9,13 +13,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sns_fast.base.errors import ConfigError
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, Float64Array
 
 DeviceArray: TypeAlias = Any
 """A `cupy.ndarray`."""
 
 SOURCES = [Path(__file__).with_name(name) for name in ("vary.cu", "kernels.cu")]
-OPTIONS = ("--fmad=false",)  # fusing would move positions, and so samples, by their last bit
+# Fusing a product with a sum would change the last bit of a result, which must equal the CPU's.
+OPTIONS = ("--fmad=false",)
 THREADS = 256
 
 
@@ -43,7 +48,7 @@ def require_gpu() -> Any:
 def resample_cuda(
     signal: DeviceArray, begin: DeviceArray, end: DeviceArray, table: DeviceArray, out: DeviceArray
 ) -> None:
-    """As `resample_cpu`, on the current stream."""
+    """Do what `resample.resample_cpu` does, with CuPy arrays and on the current stream."""
     _check("signal", signal, np.float32, None)
     _check("begin", begin, np.float64, None)
     _check("end", end, np.float64, len(begin))
@@ -58,9 +63,14 @@ def resample_cuda(
 
 
 def resample_through(
-    gpu: int, signal: Array, begin: Array, end: Array, table: Array, out: Array
+    gpu: int,
+    signal: Float32Array,
+    begin: Float64Array,
+    end: Float64Array,
+    table: Float32Array,
+    out: Float32Array,
 ) -> None:
-    """`resample_cuda` for arrays on the host."""
+    """Do what `resample.resample_cpu` does, by copying the arrays to a GPU and the result back."""
     cupy = require_gpu()
     with cupy.cuda.Device(gpu):
         result = cupy.empty(out.shape, np.float32)
@@ -70,6 +80,7 @@ def resample_through(
 
 
 def _check(name: str, array: DeviceArray, dtype: type, *shape: int | None) -> None:
+    """Refuse an array that a kernel would misread. None in `shape` allows any size."""
     cupy = require_gpu()
     if not isinstance(array, cupy.ndarray) or array.device.id != cupy.cuda.Device().id:
         raise TypeError(f"{name} must be a CuPy array on the current GPU")
@@ -85,7 +96,8 @@ def launch(
 ) -> None:
     """Run a kernel on at least `threads` threads, on the current stream."""
     if threads:
-        _kernel(cupy, name)((-(-threads // block),), (block,), arguments)
+        blocks = math.ceil(threads / block)
+        _kernel(cupy, name)((blocks,), (block,), arguments)
 
 
 def source() -> str:

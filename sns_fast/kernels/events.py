@@ -4,29 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from sns_fast.base.units import Array
-from sns_fast.kernels.bank import BEGIN, END, Bank
+from sns_fast.base.units import Cycles, Int32Array, Int64Array, RecordArray, Samples
+from sns_fast.kernels.bank import BEGIN, END, OFFSET, Bank
 from sns_fast.kernels.jit import kernel
-from sns_fast.kernels.trace import PLACE, follow
+from sns_fast.kernels.trace import BOOKMARK_SIZE, follow
 
-SHORTEST_LOOP = 2**16
-"""The cycles after which, at the earliest, the walk of a long event repeats."""
+SHORTEST_LOOP: Cycles = 2**16
+"""The walk of a long event repeats, but never sooner than this."""
 
 
 @kernel
-def _find_loop(bank: Bank, event: Any, cycles: int) -> tuple[int, int]:
-    """Two counts of cycles, at the starts of windows, after which an event is at the same cycle.
+def _find_loop(bank: Bank, event: Any, cycles: Cycles) -> tuple[Cycles, Cycles]:
+    """Find two windows, each of so many `cycles`, at whose starts an event plays the same cycle.
 
-    So it can go from the second back to the first without a seam. That keeps a recipe's start
-    within 32 bits, and any window as quick to find as one of the first hour.
+    Returns how many cycles the event has played by each of the two. It can jump from the second
+    back to the first without a seam. That keeps a recipe's start within 32 bits, and makes any
+    window as quick to render as one of the first hour.
     """
     span, start = bank.spans[event.signature], event.start // len(bank.voltage)
     first_met = np.full(span[END], -1, np.int64)
-    place, playing = np.full(PLACE, -1, np.int64), np.empty(1, np.int32)
+    bookmark, playing = np.full(BOOKMARK_SIZE, -1, np.int64), np.empty(1, np.int32)
+    # The search begins with the first window that starts after the walk has begun.
     played = span[END] + -(start + span[END]) % cycles
     while True:
-        follow(span, bank.rewind, 1 - played, 1, event.walk, place, playing)
-        cycle = playing[0] - span[0]
+        follow(span, bank.rewind, 1 - played, 1, event.walk, bookmark, playing)
+        cycle = playing[0] - span[OFFSET]
         if first_met[cycle] < 0:
             first_met[cycle] = played
         elif played - first_met[cycle] >= SHORTEST_LOOP:
@@ -35,10 +37,16 @@ def _find_loop(bank: Bank, event: Any, cycles: int) -> tuple[int, int]:
 
 
 @kernel
-def assign_slots(events: Array, window: int, slots: Array) -> int:
-    """Give each event a slot that no other has in any of its windows, and count the slots.
+def assign_slots(events: RecordArray, window: Samples, slots: Int64Array) -> int:
+    """Give each event a slot that no other event has in any of its windows.
 
-    The events are in the order of their starts. `window` is in samples.
+    Args:
+        events: A home's events in the order of their starts, of shape (events,).
+        window: The length of a window.
+        slots: Receives each event's slot, of shape (events,).
+
+    Returns:
+        The number of slots that were needed.
     """
     free_from = np.empty(len(events), np.int64)
     count = 0
@@ -53,11 +61,24 @@ def assign_slots(events: Array, window: int, slots: Array) -> int:
 
 @kernel
 def fill_windows(
-    bank: Bank, events: Array, slots: Array, cycles: int, first: int, loads: Array, labels: Array
+    bank: Bank,
+    events: RecordArray,
+    slots: Int64Array,
+    cycles: Cycles,
+    first: int,
+    loads: RecordArray,
+    labels: Int32Array,
 ) -> None:
-    """Write the events into `loads[window, slot]` and `labels[window, slot]`.
+    """Write events into the recipes of consecutive windows.
 
-    Row 0 is the window number `first` of the home, and each window has so many `cycles`.
+    Args:
+        bank: The library.
+        events: The events that reach into these windows, of shape (events,).
+        slots: Each event's slot, from `assign_slots`.
+        cycles: The length of a window.
+        first: The number of the first of these windows in the home.
+        loads: Empty recipes, which receive the events, of shape (windows, slots).
+        labels: Receives each load's label, of shape (windows, slots).
     """
     cycle = len(bank.voltage)
     window = cycles * cycle
@@ -71,7 +92,7 @@ def fill_windows(
             loop_begin, loop_end = _find_loop(bank, event, cycles)
         for now in range(begin, end):
             played = (now * window - event.start) // cycle
-            if 0 < loop_end <= played:
+            if loop_end > 0 and played >= loop_end:
                 played = loop_begin + (played - loop_begin) % (loop_end - loop_begin)
             load = loads[now - first, slots[number]]
             load.signature, load.gain, load.walk = event.signature, event.gain, event.walk

@@ -5,7 +5,7 @@ import os
 import numpy as np
 from numba import types
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Int64Array, UInt8Array
 from sns_fast.kernels.jit import kernel
 
 _FLAGS = os.O_RDONLY | getattr(os, "O_CLOEXEC", 0)
@@ -17,14 +17,21 @@ _close = types.ExternalFunction("close", types.intc(types.intc))
 
 
 @kernel
-def gather_parts(paths: Array, places: Array, out: Array) -> bool:
-    """Fill each `out[row]` with the parts `places[row, part]`, (offset, size), of one file.
+def gather_parts(paths: UInt8Array, places: Int64Array, out: UInt8Array) -> bool:
+    """Read some parts of one file into each row of `out`.
 
-    `paths` holds a path for each row, each ended by a zero byte. Returns whether all was read.
+    Args:
+        paths: The path for each row, end to end. A zero byte ends each path.
+        places: The offset and the size of each part in bytes, of shape (rows, parts, 2).
+        out: Receives each row's parts end to end, of shape (rows, bytes).
+
+    Returns:
+        Whether every part was read in full.
     """
-    descriptor, whole = -1, True
+    descriptor, all_read = -1, True
     begin = earlier = 0
     for row in range(len(places)):
+        # A file stays open for as long as the rows have the same path.
         end, same = begin, row > 0
         while paths[end]:
             same = same and paths[end] == paths[earlier + end - begin]
@@ -38,8 +45,10 @@ def gather_parts(paths: Array, places: Array, out: Array) -> bool:
             offset, size = places[row, part, 0], places[row, part, 1]
             target = out[row].ctypes.data + np.uintp(to)
             to += size
-            whole = whole and descriptor >= 0 and size >= 0 and to <= out.shape[1]
-            whole = whole and _pread(np.intc(descriptor), target, np.uintp(size), offset) == size
+            if descriptor < 0 or size < 0 or to > out.shape[1]:
+                all_read = False
+            if all_read:
+                all_read = _pread(np.intc(descriptor), target, np.uintp(size), offset) == size
     if descriptor >= 0:
         _close(np.intc(descriptor))
-    return whole
+    return all_read

@@ -6,10 +6,11 @@ _ordinal = 0
 
 
 def take(rank: int) -> None:
-    """Use the GPU that falls to the `rank`-th of the processes that see the same ones."""
+    """Choose this process's GPU, by its `rank` among the processes that see the same GPUs."""
     global _ordinal
     _ordinal = rank % require_gpu().cuda.runtime.getDeviceCount()
 
 
 def ours() -> int:
+    """The number of the GPU that this process has chosen, or 0 if it has not chosen."""
     return _ordinal

@@ -1,6 +1,15 @@
-// The twins of trace.py, mix.py and resample_cpu. cuda.py checks the arguments.
+// The GPU's versions of trace.py, mix.py and resample.py. mix_cuda.py and cuda.py launch them.
 // Threads share nothing, so that the tests can also run this source on the host, one at a time.
+//
+// A window has `cycles` cycles of `cycle` samples. These arrays have one row for each of the
+// `count` loads of a batch, which are (examples, slots):
+//   loads   (count)          The recipes.
+//   source  (count, cycles)  The library's cycle that the load plays in each cycle.
+//   times   (count)          The cycles at which it goes on and off.
+//   change  (count, cycle)   The amperes that its variation adds to a steady cycle.
+// `current`, `spans`, `rewind`, `watts`, `shares`, `label` and `voltage` are those of bank.py.
 
+// A pack is the one or four samples that a thread loads at once.
 #define PACKS_TO_A_THREAD 4
 
 // The first cycle in which a load is on, and the first after its last; both 0 if it is never on.
@@ -38,7 +47,7 @@ __device__ inline int follow(
     return min(now, last);
 }
 
-// A thread follows one load.
+// Each thread follows one load, and fills its row of `source` and of `times`.
 extern "C" __global__ void trace(
     const Load* __restrict__ loads, long long count, const long long* __restrict__ spans,
     const unsigned char* __restrict__ rewind, int cycles, int cycle, int* __restrict__ source,
@@ -56,7 +65,7 @@ extern "C" __global__ void trace(
     if (off > on) times[number] = {on, off};
 }
 
-// A thread finds one load's mean power over the window.
+// Each thread finds one load's mean watts over the window, and writes them to `load_power`.
 extern "C" __global__ void measure_loads(
     const Load* __restrict__ loads, long long count, const int* __restrict__ source,
     const Times* __restrict__ times, const float* __restrict__ change,
@@ -84,7 +93,8 @@ extern "C" __global__ void measure_loads(
     load_power[number] = (total + share * (added / cycle) - lost / cycle) * load.gain / cycles;
 }
 
-// A thread gathers one label of one example.
+// Each thread gathers the loads of one label in one example. It fills one cell of `present` and of
+// `power`, which have the shape (examples, labels).
 extern "C" __global__ void add_targets(
     const Load* __restrict__ loads, long long examples, int slots, const Times* __restrict__ times,
     const double* __restrict__ load_power, const int* __restrict__ label, int labels,
@@ -105,7 +115,7 @@ extern "C" __global__ void add_targets(
 // One load in one cycle. Sums are in steps of the grid, so each term is rounded to a whole number.
 struct Term {
     float share, steps;
-    int left;  // the samples until the load stops
+    int left;  // The samples until the load stops.
 };
 
 __device__ inline void add(float& sum, const float value, const float change, const Term term) {
@@ -125,7 +135,8 @@ __device__ inline float4 scaled(const float4 sum, const float grid) {
     return {sum.x * grid, sum.y * grid, sum.z * grid, sum.w * grid};
 }
 
-// A block sums one tile of one example in registers. A cycle must be a whole number of packs.
+// Each example is cut into so many `tiles`, and each block sums one tile in registers. A cycle must
+// be a whole number of packs. `out` receives amperes, of shape (examples, cycles * cycle).
 template <typename Pack>
 __device__ void mix(
     const Load* __restrict__ loads, int slots, const int* __restrict__ source,
@@ -175,7 +186,7 @@ __device__ void mix(
 MIX_KERNEL(mix_by_1, float)
 MIX_KERNEL(mix_by_4, float4)
 
-// The signal, continued past either end with its nearest cycle.
+// Reads one sample of the signal, which is continued past either end with its nearest cycle.
 __device__ float extended(const float* signal, long long last, long long index, double period) {
     if (index >= 0 && index <= last) return signal[index];
     double at = index;
@@ -185,7 +196,7 @@ __device__ float extended(const float* signal, long long last, long long index, 
     return signal[below] + (at - below) * (signal[below + 1] - signal[below]);
 }
 
-// A thread filters one output sample.
+// Each thread filters one sample of `out`. The arrays are those of resample_cpu in resample.py.
 extern "C" __global__ void resample(
     const float* __restrict__ signal, long long samples, const double* __restrict__ begin,
     const double* __restrict__ end, long long cycles, int cycle, const float* __restrict__ table,

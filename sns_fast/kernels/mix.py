@@ -4,11 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from sns_fast.base.units import GRID, Array
+from sns_fast.base.units import (
+    GRID,
+    Cycles,
+    Float32Array,
+    Int32Array,
+    Int64Array,
+    RecordArray,
+    Samples,
+    UInt8Array,
+    Watts,
+)
 from sns_fast.kernels.bank import Bank
 from sns_fast.kernels.jit import inner_kernel, kernel
 from sns_fast.kernels.simd import NARROW, WIDE, sum_narrow, sum_wide
-from sns_fast.kernels.trace import Trace, cut_of, new_trace, sample_of, trace
+from sns_fast.kernels.trace import Trace, changed_sample, new_trace, samples_in_last_cycle, trace
 from sns_fast.kernels.vary import is_varied
 
 _TO_STEPS = np.float32(1 / GRID)
@@ -16,18 +26,28 @@ _TO_STEPS = np.float32(1 / GRID)
 
 @inner_kernel
 def _mix(
-    bank: Bank, loads: Array, traced: Trace, rows: Array, changed: Array, gains: Array, out: Array
+    bank: Bank,
+    loads: RecordArray,
+    traced: Trace,
+    rows: Int64Array,
+    changed: Int64Array,
+    gains: Float32Array,
+    out: Float32Array,
 ) -> None:
-    """Fill `out` with the sum of one example's loads. The three arrays before it are scratch.
+    """Fill `out`, of shape (window,), with the amperes of one example.
 
     Each load is scaled by its gain and rounded to the grid, so the sum is exact. Between two
     switching times the same loads are on, so each sample is summed in a register and written once.
+
+    `loads` has the shape (slots,), and so have the scratch arrays `rows`, `changed` and `gains`.
+    These describe the loads that are on, as `simd.sum_wide` reads them.
     """
     cycle, cycles = len(bank.voltage), traced.source.shape[1]
     library = bank.current, bank.shares
     playing = traced.source, traced.change, rows, changed, gains
     since = 0
     while since < cycles:
+        # List the loads that are on, and find the next cycle at which any load switches.
         until, count = cycles, 0
         for slot in range(len(loads)):
             if since < traced.on[slot]:
@@ -37,6 +57,7 @@ def _mix(
                 rows[count], gains[count] = slot * cycles, traced.gain[slot] * _TO_STEPS
                 changed[count] = slot * traced.change.shape[1] if is_varied(loads[slot]) else -1
                 count += 1
+        # The last vector of a cycle overlaps the one before it, if the cycle is no multiple of it.
         for now in range(since, until):
             if cycle >= WIDE:
                 for step in range(0, cycle, WIDE):
@@ -47,33 +68,34 @@ def _mix(
                     at = min(step, cycle - NARROW)
                     sum_narrow(library, playing, count, (now, cycle, at, now * cycle + at), out)
         since = until
-    # Exact sums allow taking the rest of a last cycle out again.
+    # A load may stop within a cycle. Sums are exact, so the rest of that cycle can be subtracted.
     for slot in range(len(loads)):
         off = traced.off[slot]
         if off > 0:
             played, steps = traced.source[slot, off - 1], traced.gain[slot] * _TO_STEPS
-            for at in range(cut_of(bank, loads[slot], off), cycle):
-                term = np.rint(sample_of(bank, played, traced.change[slot], at) * steps)
+            for at in range(samples_in_last_cycle(bank, loads[slot], off), cycle):
+                term = np.rint(changed_sample(bank, played, traced.change[slot], at) * steps)
                 out[np.uint64((off - 1) * cycle + at)] -= term * np.float32(GRID)
 
 
 @inner_kernel
-def _corrections(bank: Bank, load: Any, traced: Trace, slot: int) -> tuple[float, float]:
-    """The watts of a load's change, and those that its stop takes from its last cycle."""
+def _corrections(bank: Bank, load: Any, traced: Trace, slot: int) -> tuple[Watts, Watts]:
+    """The watts that a load's change adds to a cycle, and those that its stop cuts off the last."""
     cycle, change, off = len(bank.voltage), traced.change[slot], traced.off[slot]
     added = lost = 0.0
-    for at in range(cycle if is_varied(load) else 0):
-        added += change[at] * bank.voltage[at]
-    for at in range(cut_of(bank, load, off), cycle):
-        lost += sample_of(bank, traced.source[slot, off - 1], change, at) * bank.voltage[at]
+    if is_varied(load):
+        for at in range(cycle):
+            added += change[at] * bank.voltage[at]
+    for at in range(samples_in_last_cycle(bank, load, off), cycle):
+        lost += changed_sample(bank, traced.source[slot, off - 1], change, at) * bank.voltage[at]
     return added / cycle, lost / cycle
 
 
 @inner_kernel
 def _watts_between(
-    bank: Bank, traced: Trace, slot: int, begin: int, end: int, added: float
+    bank: Bank, traced: Trace, slot: int, begin: Cycles, end: Cycles, added: Watts
 ) -> float:
-    """The sum of a load's watts in these cycles, before its gain. Its change has `added` watts."""
+    """The sum of a load's watts over these cycles, before its gain. Its change adds `added`."""
     watts = shares = 0.0
     for now in range(begin, end):
         played = np.uint32(traced.source[np.uint64(slot), np.uint64(now)])
@@ -83,7 +105,10 @@ def _watts_between(
 
 
 @inner_kernel
-def _add_targets(bank: Bank, loads: Array, traced: Trace, present: Array, power: Array) -> None:
+def _add_targets(
+    bank: Bank, loads: RecordArray, traced: Trace, present: UInt8Array, power: Float32Array
+) -> None:
+    """Add one example's `loads`, of shape (slots,), to its targets, of shape (labels,)."""
     for slot in range(len(loads)):
         label = bank.label[loads[slot].signature]
         if not traced.off[slot] or label >= len(present):
@@ -96,19 +121,34 @@ def _add_targets(bank: Bank, loads: Array, traced: Trace, present: Array, power:
 
 @kernel
 def render(
-    bank: Bank, loads: Array, cycles: int, current: Array, present: Array, power: Array
+    bank: Bank,
+    loads: RecordArray,
+    cycles: Cycles,
+    current: Float32Array,
+    present: UInt8Array,
+    power: Float32Array,
 ) -> None:
-    """Render `loads[example, slot]`, a window of `cycles` each.
+    """Render mixtures, their targets, or both. An output that has no rows is not computed.
 
-    It fills `current[example, time]`, and adds to `present[example, label]` and to the mean watts
-    `power[example, label]`, which begin as zeros. An output with no rows is left out.
+    Args:
+        bank: The library.
+        loads: The recipes, of shape (examples, slots).
+        cycles: The length of a window.
+        current: Receives amperes, of shape (examples, window).
+        present: Zeros of shape (examples, labels). It receives 1 for each label that is on.
+        power: Zeros of the same shape. It receives each label's mean watts.
     """
     render_further(bank, loads, new_trace(bank, loads.shape[1], cycles), current, present, power)
 
 
 @kernel
 def render_further(
-    bank: Bank, loads: Array, traced: Trace, current: Array, present: Array, power: Array
+    bank: Bank,
+    loads: RecordArray,
+    traced: Trace,
+    current: Float32Array,
+    present: UInt8Array,
+    power: Float32Array,
 ) -> None:
     """As `render`, with a trace that the caller keeps from one batch to the next."""
     slots = loads.shape[1]
@@ -123,11 +163,18 @@ def render_further(
 
 
 @kernel
-def render_timelines(bank: Bank, loads: Array, times: Array, played: Array, power: Array) -> None:
-    """For each of `loads[example, slot]`, fill in three arrays that begin as zeros.
+def render_timelines(
+    bank: Bank, loads: RecordArray, times: Int64Array, played: Int64Array, power: Float32Array
+) -> None:
+    """Find what each load does over time. The three outputs must begin as zeros.
 
-    `times` gets the samples at which it is switched on and off, `played` the lowest and the
-    highest cycle of the library that it plays, and `power` its watts in each cycle.
+    Args:
+        bank: The library.
+        loads: The recipes, of shape (examples, slots).
+        times: Receives the samples at which each load goes on and off; (examples, slots, 2).
+        played: Receives the lowest and the highest of the library's cycles that each load plays, of
+            shape (examples, slots, 2).
+        power: Receives each load's watts in each cycle, of shape (examples, slots, cycles).
     """
     cycle, traced = len(bank.voltage), new_trace(bank, loads.shape[1], power.shape[2])
     for example in range(len(loads)):
@@ -142,9 +189,9 @@ def render_timelines(bank: Bank, loads: Array, times: Array, played: Array, powe
                 source = traced.source[slot, now]
                 lowest, highest = min(lowest, source), max(highest, source)
                 watts = bank.watts[source] + bank.shares[source] * added
-                power[example, slot, now] = (
-                    watts - lost if now == off - 1 else watts
-                ) * traced.gain[slot]
+                if now == off - 1:
+                    watts -= lost
+                power[example, slot, now] = watts * traced.gain[slot]
             times[example, slot, 0] = on * cycle
             times[example, slot, 1] = min(off * cycle, load.stop)
             played[example, slot, 0], played[example, slot, 1] = lowest, highest
@@ -152,11 +199,22 @@ def render_timelines(bank: Bank, loads: Array, times: Array, played: Array, powe
 
 @kernel
 def render_power(
-    bank: Bank, loads: Array, columns: Array, cycles: int, period: int, power: Array
+    bank: Bank,
+    loads: RecordArray,
+    columns: Int32Array,
+    cycles: Cycles,
+    period: Cycles,
+    power: Float32Array,
 ) -> None:
-    """Add the mean watts of each `period` of cycles to `power[column, period]`.
+    """Add the mean watts of each load in each period to `power`.
 
-    The examples lie end to end there, and `columns[example, slot]` says where each load counts.
+    Args:
+        bank: The library.
+        loads: The recipes of consecutive windows, of shape (examples, slots).
+        columns: The row of `power` that each load is added to, of shape (examples, slots).
+        cycles: The length of a window, which is a whole number of periods.
+        period: The length of a period.
+        power: Watts, of shape (rows, periods in all the windows).
     """
     traced, periods = new_trace(bank, loads.shape[1], cycles), cycles // period
     for example in range(len(loads)):
@@ -176,10 +234,15 @@ def render_power(
 
 
 @kernel
-def find_fault(loads: Array, signatures: int, cycle: int, most_variety: float) -> int:
-    """0 if `loads` can be rendered; else 1, 2, 3 or 4 for a signature, start, gain or variety."""
+def find_fault(loads: RecordArray, signatures: int, cycle: Samples, most_variety: float) -> int:
+    """Check that `loads`, of shape (examples, slots), can be rendered.
+
+    Returns 0 if they can. Otherwise it returns 1 for a bad signature, 2 for a bad start, 3 for a
+    bad gain or 4 for a bad variety.
+    """
     known = whole = positive = moderate = True
     flat = loads.reshape(-1)
+    # Every batch is checked, so the loop has no branch and no integer division, which are slow.
     for at in range(len(flat)):
         load = flat[at]
         known &= (load.signature >= -1) & (load.signature < signatures)

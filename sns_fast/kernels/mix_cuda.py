@@ -1,41 +1,47 @@
-"""Render checked loads on a GPU: the twin of `mix.render`.
+"""Render loads on a GPU, as `mix.render` does on the CPU.
 
-CuPy's kernels check no arguments. All that these get was made here, so none can be wrong.
+CuPy's kernels check no arguments. The caller checks the loads, and all other arrays are made here.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from sns_fast.base.units import GRID, Array
+from sns_fast.base.units import GRID, Cycles, RecordArray
 from sns_fast.kernels.bank import HARMONICS, Bank
 from sns_fast.kernels.cuda import THREADS, DeviceArray, launch, require_gpu
 
-_PACKS_TO_A_THREAD = 4
-_LOADS_TO_A_BLOCK = 32  # each takes long and its own course, so small blocks spread them out
+_PACKS_TO_A_THREAD = 4  # This must equal PACKS_TO_A_THREAD in kernels.cu.
+# Each load takes long and branches in its own way, so small blocks spread them over the GPU.
+_LOADS_TO_A_BLOCK = 32
 
 
 class DeviceTrace(NamedTuple):
-    """The loads of a batch, by (example, slot), as `trace.Trace` has those of one example."""
+    """For a whole batch on the GPU, what `trace.Trace` holds for one example on the CPU."""
 
     loads: DeviceArray
+    """The recipes as int32 words, of shape (examples, slots * 8)."""
     source: DeviceArray
+    """The library's cycle that each load plays: int32, of shape (examples, slots, cycles)."""
     times: DeviceArray
+    """The cycles at which each load goes on and off: int32, of shape (examples, slots, 2)."""
     change: DeviceArray
+    """The amperes that each load adds: float32, of shape (examples, slots, samples in a cycle)."""
 
 
 class DeviceBank:
     """A bank on the current GPU, for windows of `cycles` and targets with `labels` columns."""
 
-    def __init__(self, bank: Bank, cycles: int, labels: int) -> None:
+    def __init__(self, bank: Bank, cycles: Cycles, labels: int) -> None:
         self._cupy = cupy = require_gpu()
         self._bank = Bank(*(cupy.asarray(array, blocking=True) for array in bank))
         self._cycles, self._cycle, self._labels = cycles, len(bank.voltage), labels
         self._window = (np.int32(cycles), np.int32(self._cycle))
         self._stride = np.int32(bank.waves.shape[1])
 
-    def trace(self, loads: Array) -> DeviceTrace:
-        """Copy `loads[example, slot]` to the GPU, and there follow and change each."""
+    def trace(self, loads: RecordArray) -> DeviceTrace:
+        """Copy `loads`, of shape (examples, slots), to the GPU, and trace and vary them there."""
         cupy, bank, count = self._cupy, self._bank, loads.size
         traced = DeviceTrace(
             loads=cupy.asarray(loads.view(np.int32)),
@@ -59,8 +65,9 @@ class DeviceBank:
         """The mixtures in amperes: float32 of shape (examples, time)."""
         examples, slots, _ = traced.source.shape
         out = self._cupy.empty((examples, self._cycles * self._cycle), np.float32)
-        width = 1 if self._cycle % 4 else 4
-        tiles = -(-out.shape[1] // (width * _PACKS_TO_A_THREAD * THREADS))
+        # A pack is four samples that are loaded at once. It must not straddle two cycles.
+        width = 4 if self._cycle % 4 == 0 else 1
+        tiles = math.ceil(out.shape[1] / (width * _PACKS_TO_A_THREAD * THREADS))
         played = (traced.loads, np.int32(slots), traced.source, traced.times, traced.change)
         library = (self._bank.current, self._bank.shares, *self._window)
         arguments = (*played, *library, np.int32(tiles), np.float32(GRID), out)

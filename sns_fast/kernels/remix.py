@@ -1,10 +1,10 @@
-"""A batch of training windows of household power, some of them remixed, in one call."""
+"""Cut a batch of training windows from household power in one call, and remix some of them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import Float32Array, Int64Array, Seconds, UInt64Array
 from sns_fast.kernels.distractors import add_distractors
 from sns_fast.kernels.jit import inner_kernel, kernel
 from sns_fast.kernels.replay import Traces, replay
@@ -16,23 +16,26 @@ from sns_fast.kernels.stream import (
     new_stream,
 )
 
-_SWAPPED_SHARE, _DOUBLED_SHARE = 0.9, 0.5
+_SWAPPED_SHARE = 0.9  # The chance that an appliance is replaced by another device.
+_DOUBLED_SHARE = 0.5  # The chance that a window gets a second background.
+# The ranges of the gain on a measured background, and of the gain on a simulated load.
 _BACKGROUND_GAIN, _OTHER_GAIN = (0.6, 1.7), (0.85, 1.15)
+# A window with no measured background gets this many times as many simulated loads.
 _BARE_FACTOR = 3
 
 
 class Series(NamedTuple):
     """Houses end to end, and the windows that are cut from them."""
 
-    aggregate: Array
+    aggregate: Float32Array
     """Watts, (time,)."""
-    power: Array
+    power: Float32Array
     """Watts, (appliances, time), with NaN where they are unknown."""
-    status: Array
+    status: Float32Array
     """1, 0 or NaN, (appliances, time)."""
-    firsts: Array
+    firsts: Int64Array
     """For each window, the earliest sample at which it may begin."""
-    offsets: Array
+    offsets: Int64Array
     """For each window, the number of samples at which it may begin."""
 
 
@@ -41,19 +44,19 @@ class Remix(NamedTuple):
 
     share: float
     """The chance that a window is remixed."""
-    background: Array
+    background: Float32Array
     """The aggregate less all appliances and their excess, (time,)."""
-    excess: Array
+    excess: Float32Array
     """What the aggregate shows of an appliance beyond its own meter, (appliances, time)."""
-    house_ends: Array
+    house_ends: Int64Array
     """For each house, the sample after its last."""
-    standby: Array
+    standby: Float32Array
     """Watts, (houses, appliances)."""
     traces: Traces
     distractors: tuple[float, float]
     """The mean number in a window of switched loads, and of heaters on a thermostat."""
     period: Seconds
-    others: Array
+    others: Float32Array
     """The watts of simulated loads that are none of the appliances, end to end, (time,)."""
     other_count: float
     """The mean number of stretches of `others` in a window."""
@@ -63,11 +66,17 @@ class Remix(NamedTuple):
 
 @kernel
 def fill_windows(
-    key: np.uint64, rows: Array, series: Series, remix: Remix | None, out: Array
+    key: np.uint64, rows: Int64Array, series: Series, remix: Remix | None, out: Float32Array
 ) -> None:
-    """Fill `out`, (rows, channels, size): the aggregate, each appliance's power, and each's status.
+    """Write a batch of windows. Each follows from `key` and its own number alone.
 
-    A window follows from `key` and its row alone.
+    Args:
+        key: The key of the draws.
+        rows: The numbers of the windows, of shape (rows,).
+        series: The houses.
+        remix: How windows are remixed, or None to leave them as measured.
+        out: Of shape (rows, 1 + 2 * appliances, size). The channels receive the aggregate's watts,
+            then the watts of each appliance, and then the status of each appliance.
     """
     appliances = len(series.power)
     for at, row in enumerate(rows):
@@ -89,21 +98,26 @@ def fill_windows(
 
 @kernel
 def _remix(
-    stream: Array,
+    stream: UInt64Array,
     series: Series,
     remix: Remix,
     first: int,
-    aggregate: Array,
-    power: Array,
-    status: Array,
+    aggregate: Float32Array,
+    power: Float32Array,
+    status: Float32Array,
 ) -> None:
-    """Turn the window at `first` into a new household. Targets are (appliances, size)."""
+    """Turn the window that was cut at the sample `first` into a new household, in place.
+
+    `aggregate` has the shape (size,). `power` and `status` have the shape (appliances, size).
+    """
     aggregate[:] = 0
     bare = remix.bare_share > 0 and draw_share(stream) < remix.bare_share
     if not bare:
         _add(draw_log_uniform(stream, _BACKGROUND_GAIN), remix.background[first:], aggregate)
         other = series.firsts[draw_integer(stream, 0, len(series.firsts))]
-        if draw_share(stream) < _DOUBLED_SHARE and not _hides(series.power, other, power):
+        if draw_share(stream) < _DOUBLED_SHARE and not _may_hide_appliance(
+            series.power, other, power
+        ):
             _add(draw_log_uniform(stream, _BACKGROUND_GAIN), remix.background[other:], aggregate)
     if remix.other_count:
         count = remix.other_count * (_BARE_FACTOR if bare else 1)
@@ -112,7 +126,8 @@ def _remix(
             _add(draw_log_uniform(stream, _OTHER_GAIN), remix.others[start:], aggregate)
     add_distractors(stream, remix.distractors, remix.period, aggregate)
 
-    # Standby shows in no aggregate. Only the house can tell of it, so it stays with the house.
+    # An aggregate does not show which appliance draws a constant standby. A network can know it
+    # only from the house, so a new device takes the standby of the house's own.
     standby = remix.standby[np.searchsorted(remix.house_ends, first, side="right")]
     for appliance in range(len(power)):
         watts, labels = power[appliance], status[appliance]
@@ -127,8 +142,13 @@ def _remix(
 
 
 @inner_kernel
-def _hides(metered: Array, other: int, power: Array) -> bool:
-    """Whether the background at `other` may hold an appliance that `power` has labels for."""
+def _may_hide_appliance(metered: Float32Array, other: int, power: Float32Array) -> bool:
+    """Whether the background from the sample `other` may hold an appliance that we have labels for.
+
+    That is so where an appliance has no meter there, in `metered`, but is known in the window's
+    `power`. These have the shapes (appliances, time) and (appliances, size).
+    """
+    # The loop has no branch, so that it uses vector instructions.
     hides = False
     for appliance in range(len(power)):
         there, here = metered[appliance, other:], power[appliance]
@@ -138,7 +158,8 @@ def _hides(metered: Array, other: int, power: Array) -> bool:
 
 
 @inner_kernel
-def _is_known(watts: Array) -> bool:
+def _is_known(watts: Float32Array) -> bool:
+    """Whether no value is NaN. Counting is faster than stopping early, as it uses vectors."""
     missing = 0
     for at in range(len(watts)):
         missing += np.isnan(watts[at])
@@ -146,13 +167,17 @@ def _is_known(watts: Array) -> bool:
 
 
 @inner_kernel
-def _copy(source: Array, out: Array) -> None:
-    """Numba's own assignment of slices takes seconds to compile, and runs slower."""
+def _copy(source: Float32Array, out: Float32Array) -> None:
+    """Fill `out` from the start of `source`.
+
+    Numba's own assignment of slices takes seconds to compile, and runs slower.
+    """
     for at in range(len(out)):
         out[at] = source[at]
 
 
 @inner_kernel
-def _add(gain: float, source: Array, out: Array) -> None:
+def _add(gain: float, source: Float32Array, out: Float32Array) -> None:
+    """Add the start of `source`, times `gain`, to `out`."""
     for at in range(len(out)):
         out[at] += np.float32(gain) * source[at]

@@ -5,22 +5,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import (
+    Float32Array,
+    Float64Array,
+    FloatArray,
+    Int64Array,
+    UInt8Array,
+    UInt64Array,
+    Watts,
+)
 from sns_fast.kernels.jit import inner_kernel, kernel
 from sns_fast.kernels.power import activation_status
 from sns_fast.kernels.stream import draw_integer, draw_log_uniform, draw_share, draw_uniform
 
 OFF, LOW, HIGH = range(3)
-"""The kinds of phase."""
+"""The kinds of phase: the appliance is off, runs at a low power, or runs at a high power."""
 
 # The rows of a stretch that is played. The last is 1 in its OFF phases, and otherwise 0.
 _WATTS, _EXCESS, _IDLE = range(3)
 # Each pair bounds a factor on the length of a kind of phase. Low phases lean long, since a
 # programme that is much shortened no longer counts as ON.
 _STRETCHES = ((0.5, 2.0), (0.65, 2.7), (0.5, 2.0))
-_UNEVENNESS = 2.0
+_UNEVENNESS = 2.0  # A single phase departs from the factor of its kind by this factor at most.
+# The ranges of the gain on the power up to `_MOTOR_WATTS`, and of the gain on the power above it.
 _MOTOR_GAIN, _HEATER_GAIN = (0.55, 1.8), (0.75, 1.3)
-_MOTOR_WATTS = 500.0
+_MOTOR_WATTS: Watts = 500.0
 _EXCESS_GAIN = (0.0, 1.5)
 
 
@@ -31,27 +40,27 @@ class Traces(NamedTuple):
     of starts closes with the end of its last item.
     """
 
-    watts: Array
-    """For each sample, less the standby while the appliance is OFF."""
-    excess: Array
-    """For each sample, what the aggregate shows beyond the appliance's own meter."""
-    phase_kinds: Array
-    """For each phase, OFF, LOW or HIGH."""
-    phase_starts: Array
-    """For each phase, its first sample."""
-    record_starts: Array
-    """For each record, its first sample."""
-    activations: Array
+    watts: FloatArray
+    """Each sample's watts, less the standby while the appliance is OFF; (samples,)."""
+    excess: FloatArray
+    """The watts that the aggregate shows beyond the appliance's own meter; (samples,)."""
+    phase_kinds: UInt8Array
+    """OFF, LOW or HIGH, of shape (phases,)."""
+    phase_starts: Int64Array
+    """Each phase's first sample, of shape (phases + 1,)."""
+    record_starts: Int64Array
+    """Each record's first sample, of shape (records + 1,)."""
+    activations: Int64Array
     """The middle sample of each run of ON. A record that is never ON has its first sample here."""
-    activation_starts: Array
-    """For each record, its first activation."""
-    appliance_starts: Array
-    """For each appliance, its first record."""
-    rules: Array
-    """For each appliance, the threshold in watts, and `min_off` and `min_on` in samples."""
-    chances: Array
+    activation_starts: Int64Array
+    """Each record's first index into `activations`, of shape (records + 1,)."""
+    appliance_starts: Int64Array
+    """Each appliance's first record, of shape (appliances + 1,)."""
+    rules: Float64Array
+    """The threshold in watts, and `min_off` and `min_on` in samples, of shape (appliances, 3)."""
+    chances: Float64Array
     """For each record, the chance that it or an earlier one of its appliance is drawn."""
-    spreads: Array
+    spreads: Float64Array
     """For each record, the exponent of the factors that vary it. At 0 it is played as it is."""
     active_share: float
     """The chance that a window is placed around an activation."""
@@ -76,15 +85,25 @@ class _Device(NamedTuple):
 
 @kernel
 def replay(
-    stream: Array,
+    stream: UInt64Array,
     traces: Traces,
     appliance: int,
-    standby: float,
-    power: Array,
-    status: Array,
-    aggregate: Array,
+    standby: Watts,
+    power: Float32Array,
+    status: Float32Array,
+    aggregate: Float32Array,
 ) -> None:
-    """Fill a window's `power` and `status` with a new device's, and add that to its `aggregate`."""
+    """Make up a new device of one appliance, and play it through a window.
+
+    Args:
+        stream: The state of the random draws, from `new_stream`.
+        traces: The readings that the device is made from.
+        appliance: The appliance's index in `traces`.
+        standby: What the device draws while it is OFF.
+        power: Receives the device's watts, of shape (size,).
+        status: Receives 1 for ON and 0 for OFF, of shape (size,).
+        aggregate: The watts that the device and its excess are added to, of shape (size,).
+    """
     threshold, min_off, min_on = traces.rules[appliance]
     # The rule looks this far beyond a window to label it.
     context = math.ceil(min_off + min_on) + 1
@@ -128,38 +147,41 @@ def replay(
 
 
 @inner_kernel
-def _draw_record(stream: Array, traces: Traces, appliance: int) -> int:
+def _draw_record(stream: UInt64Array, traces: Traces, appliance: int) -> int:
+    """Draw one of an appliance's records, by their chances."""
     first, end = traces.appliance_starts[appliance], traces.appliance_starts[appliance + 1]
     chances = traces.chances[first : end - 1]
     return int(first + np.searchsorted(chances, draw_share(stream), side="right"))
 
 
 @inner_kernel
-def _draw_anchor(stream: Array, traces: Traces, record: int) -> int:
-    """A sample for the window to hold."""
+def _draw_anchor(stream: UInt64Array, traces: Traces, record: int) -> int:
+    """Draw a sample of the record that the window must hold. It is often within an activation."""
     if draw_share(stream) < traces.active_share:
         return int(traces.activations[_draw_member(stream, traces.activation_starts, record)])
     return _draw_member(stream, traces.record_starts, record)
 
 
 @inner_kernel
-def _draw_member(stream: Array, starts: Array, group: int) -> int:
+def _draw_member(stream: UInt64Array, starts: Int64Array, group: int) -> int:
+    """Draw an index from `starts[group]` up to the start of the next group."""
     return draw_integer(stream, starts[group], starts[group + 1])
 
 
 @inner_kernel
 def _play_phases(
-    stream: Array,
+    stream: UInt64Array,
     traces: Traces,
     appliance: int,
     record: int,
     device: _Device,
     place: int,
-    played: Array,
+    played: Float32Array,
 ) -> None:
     """Fill `played`, (3, places), with a stretch of the appliance's phases, each at a new length.
 
-    The phase of an anchor is laid over `place`, and its neighbours outwards from there.
+    One sample of the record is drawn as an anchor. Its phase is laid over `place`, and the
+    neighbouring phases are laid outwards from there.
     """
     starts, kinds = traces.phase_starts, traces.phase_kinds
     stretches, unevenness = device.stretches, device.unevenness
@@ -209,19 +231,19 @@ def _play_phases(
 
 @inner_kernel
 def _play_phase(
-    watts: Array,
-    excess: Array,
+    watts: FloatArray,
+    excess: FloatArray,
     samples: tuple[int, int],
     kind: int,
     device: _Device,
     begin: int,
     end: int,
-    played: Array,
+    played: Float32Array,
 ) -> None:
-    """Lay one phase's range of `samples` over those places from `begin` to `end` that exist.
+    """Lay the range `samples` of one phase over the places from `begin` to `end` of `played`.
 
-    Resampling would blur the phase's edges and slow its ripple. So it is played inwards from both
-    ends, and its inside is cut short or repeated.
+    Places outside `played` are skipped. Resampling would blur the phase's edges and slow its
+    ripple. So the phase is played inwards from both ends, and its inside is cut short or repeated.
     """
     first_sample, end_sample = samples
     length, middle = end_sample - first_sample, (begin + end + 1) // 2
@@ -249,7 +271,10 @@ def _play_phase(
 
 @inner_kernel
 def _scaled(watts: np.float32, device: _Device) -> np.float32:
-    """Only what lies over the threshold is scaled, so that ON stays ON."""
+    """The power that the new device draws where the recorded one drew `watts`.
+
+    Only what lies over the threshold is scaled, so that ON stays ON.
+    """
     motor = min(max(watts, device.threshold), device.knee) - device.threshold
     heater = max(watts, device.knee) - device.knee
     return watts + device.motor_change * motor + device.heater_change * heater

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from sns_fast.base.units import GRID, Array
+from sns_fast.base.units import GRID, Amperes, Float32Array, Float64Array, FloatArray
 from sns_fast.kernels.jit import kernel
 from sns_fast.kernels.simd import blended_dot
 
 
 @kernel
-def _extend(signal: Array, first: int, period: float, out: Array) -> None:
-    """Copy `signal[first:]`, continuing it past either end with its nearest cycle."""
+def _extend(signal: Float32Array, first: int, period: float, out: Float32Array) -> None:
+    """Fill `out` from `signal[first:]`, which is continued past either end with its nearest cycle.
+
+    `first` may be negative, and `period` is the length of a cycle in samples.
+    """
     last = len(signal) - 1
     for tap in range(len(out)):
         at = float(first + tap)
@@ -22,10 +25,22 @@ def _extend(signal: Array, first: int, period: float, out: Array) -> None:
 
 
 @kernel
-def resample_cpu(signal: Array, begin: Array, end: Array, table: Array, out: Array) -> None:
-    """Fill `out[cycle]` with even steps from `begin[cycle]` towards `end[cycle]` of `signal`.
+def resample_cpu(
+    signal: Float32Array,
+    begin: Float64Array,
+    end: Float64Array,
+    table: Float32Array,
+    out: Float32Array,
+) -> None:
+    """Resample each cycle of a signal to the same number of evenly spaced samples.
 
-    Row p of `table` holds the filter for a point p / (rows - 1) past tap `taps // 2 - 1`.
+    Args:
+        signal: The recorded channel, of shape (samples,).
+        begin: The fractional sample at which each cycle begins, of shape (cycles,).
+        end: The fractional sample at which each ends, of the same shape.
+        table: The filter, of shape (phases + 1, taps), where `taps` is a multiple of 16. Row p is
+            for a point that lies p / phases of a sample past the tap `taps // 2 - 1`.
+        out: Receives the cycles, of shape (cycles, samples in a cycle).
     """
     phases, taps = len(table) - 1, table.shape[1]
     edge = np.empty(taps, np.float32)
@@ -46,8 +61,17 @@ def resample_cpu(signal: Array, begin: Array, end: Array, table: Array, out: Arr
 
 
 @kernel
-def scale_to_grid(cycles: Array, offset: float, gain: Array, out: Array) -> None:
-    """Subtract `offset`, apply a gain that moves from `gain[c]` to `gain[c + 1]`, and round."""
+def scale_to_grid(
+    cycles: Float32Array, offset: Amperes, gain: FloatArray, out: Float32Array
+) -> None:
+    """Subtract an offset from the current, apply a gain, and round the result to the grid.
+
+    Args:
+        cycles: Amperes, of shape (cycles, samples in a cycle).
+        offset: The sensor's reading at zero current.
+        gain: The gain at each border of a cycle, of shape (cycles + 1,). It is linear in between.
+        out: Receives amperes, of the shape of `cycles`.
+    """
     samples = cycles.shape[1]
     for cycle in range(len(cycles)):
         first, slope = gain[cycle] / GRID, (gain[cycle + 1] - gain[cycle]) / GRID / samples

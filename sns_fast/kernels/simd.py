@@ -1,6 +1,10 @@
-"""Vector steps that Numba does not find by itself, as LLVM IR that any CPU can run.
+"""Vector steps that Numba does not find by itself, written as LLVM IR that any CPU can run.
 
-Each takes flat C-contiguous arrays and positions in elements, and checks no bounds.
+Each takes C-contiguous arrays as if they were flat, and positions in elements. None checks bounds.
+
+A function under `@intrinsic` runs while a kernel is compiled. Its parameters are the types of the
+arguments, and it returns the signature and a function, `emit`, that writes the instructions. There
+`args` holds the arguments' values, in the order of the parameters after the first.
 """
 
 from collections.abc import Callable
@@ -11,21 +15,26 @@ from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 
-from sns_fast.base.units import GRID, Array
+from sns_fast.base.units import GRID, Bytes, UInt8Array
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
-LANES = 64
+LANES: Bytes = 64
+"""The size of a vector."""
 FLOAT_LANES = 16
-UNTRANSPOSED = 256  # values at once
-WIDE, NARROW = 80, 8  # the usual cycle, and the shortest
-_AHEAD = 2560
+"""The float32 values in a vector."""
+UNTRANSPOSED = 256
+"""The values that `untranspose_bits` writes at once."""
+WIDE, NARROW = 80, 8
+"""The samples that `sum_wide` and `sum_narrow` write: the usual cycle, and the shortest."""
+
+_AHEAD: Bytes = 2560
 _BYTES = ir.VectorType(ir.IntType(8), LANES)
 _WORD = ir.IntType(64)
 
 
-def aligned_bytes(size: int, boundary: int = LANES) -> Array:
-    """New bytes that begin on a multiple of `boundary`. Kernels may call this too."""
+def aligned_bytes(size: Bytes, boundary: Bytes = LANES) -> UInt8Array:
+    """Allocate bytes whose address is a multiple of `boundary`. Kernels may call this too."""
     raw = np.empty(size + boundary, np.uint8)
     return raw[-np.int64(raw.ctypes.data) % boundary :][:size]
 
@@ -34,13 +43,13 @@ extending.register_jitable(aligned_bytes)
 
 
 def address(context: Any, builder: Any, kind: Any, array: Any, position: Any, of: Any) -> Any:
-    """A pointer to the type `of`, at an element of an array."""
+    """Emit a pointer to `array[position]`, as one to the type `of`. `kind` is the array's type."""
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [position]), of.as_pointer())
 
 
 def _prefetch(builder: Any, place: Any) -> None:
-    """Ask for the bytes a little further on. The processor's own guess stops at each page."""
+    """Ask for the bytes a little after `place`. The processor's own prefetch stops at each page."""
     small = ir.IntType(32)
     kind = ir.FunctionType(ir.VoidType(), [place.type, small, small, small])
     prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -54,14 +63,23 @@ def _splat(builder: Any, value: Any, lanes: int) -> Any:
 
 
 def _summing(lanes: int, vectors: int) -> Callable[..., Any]:
+    """Build the step that mixes so many `vectors` of so many `lanes` of samples."""
+
     @intrinsic
     def sum_slices(_: Any, library: Any, playing: Any, count: Any, where: Any, out: Any) -> Any:
-        """Sum `count` loads into `out[to:]`, where `where` is (now, cycle, at, to).
+        """Sum one slice of a cycle over the `count` loads that are on, and write it to `out`.
 
-        `library` is (cycles, shares), and `playing` is (source, changes, rows, changed, gains).
-        A load plays the cycle `source[row + now]` from its sample `at`. Unless `changed` is
-        negative, it adds that cycle's share of `changes[changed + at:]`. Its term is the result
-        times its gain, in whole steps of the grid.
+        `library` is `(Bank.current, Bank.shares)`.
+
+        `playing` is `(Trace.source, Trace.change, rows, changed, gains)`. For each load that is on,
+        `rows` says where its row of the source begins, and `changed` where its row of the change
+        begins, or -1 if it is not varied. `gains` are in steps of the grid for each ampere.
+
+        `where` is `(now, cycle, at, to)`: the window's cycle, the samples in a cycle, the slice's
+        first sample in the cycle, and its first sample in `out`.
+
+        A varied load adds its cycle's share of the change. Each load is then multiplied by its gain
+        and rounded to whole steps of the grid.
         """
 
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -127,19 +145,21 @@ def weigh_rows(_: Any, weights: Any, count: Any, table: Any, stride: Any, at: An
     """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        weight_array, terms, table_array, row_length, first, out_array = args
         floats = ir.VectorType(ir.FloatType(), FLOAT_LANES)
-        places = [builder.add(args[4], _WORD(n)) for n in range(0, WIDE, FLOAT_LANES)]
+        places = [builder.add(first, _WORD(n)) for n in range(0, WIDE, FLOAT_LANES)]
         totals = [cgutils.alloca_once_value(builder, floats(None)) for _ in places]
-        with cgutils.for_range(builder, args[1]) as loop:
-            weight = address(context, builder, weights, args[0], loop.index, ir.FloatType())
+        with cgutils.for_range(builder, terms) as loop:
+            weight = address(context, builder, weights, weight_array, loop.index, ir.FloatType())
             weight = _splat(builder, builder.load(weight), FLOAT_LANES)
-            row = builder.mul(loop.index, args[3])
+            row = builder.mul(loop.index, row_length)
             for place, total in zip(places, totals, strict=True):
-                part = address(context, builder, table, args[2], builder.add(row, place), floats)
+                position = builder.add(row, place)
+                part = address(context, builder, table, table_array, position, floats)
                 term = builder.fmul(builder.load(part, align=4), weight)
                 builder.store(builder.fadd(builder.load(total), term), total)
         for place, total in zip(places, totals, strict=True):
-            target = address(context, builder, out, args[5], place, floats)
+            target = address(context, builder, out, out_array, place, floats)
             builder.store(builder.load(total), target, 4)
 
     return types.void(weights, types.int64, table, types.int64, types.int64, out), emit
@@ -161,17 +181,19 @@ def blended_dot(_: Any, signal: Any, at: Any, table: Any, row: Any, taps: Any, b
             place = address(context, builder, kind, array, builder.add(base, tap), floats)
             return builder.load(place, align=4)
 
-        first_row = builder.mul(args[3], args[4])
-        rows = (first_row, builder.add(first_row, args[4]))
+        signal_array, first_sample, table_array, lower_row, row_length, fraction = args
+        first_row = builder.mul(lower_row, row_length)
+        rows = (first_row, builder.add(first_row, row_length))
         sums = [cgutils.alloca_once_value(builder, floats(None)) for _ in rows]
-        with cgutils.for_range_slice(builder, _WORD(0), args[4], _WORD(FLOAT_LANES)) as (tap, _):
-            samples = load(signal, args[0], args[1], tap)
+        with cgutils.for_range_slice(builder, _WORD(0), row_length, _WORD(FLOAT_LANES)) as (tap, _):
+            samples = load(signal, signal_array, first_sample, tap)
             for base, total in zip(rows, sums, strict=True):
-                product = builder.fmul(samples, load(table, args[2], base, tap), **fused)
+                product = builder.fmul(samples, load(table, table_array, base, tap), **fused)
                 builder.store(builder.fadd(builder.load(total), product, **fused), total)
         low, high = map(builder.load, sums)
-        weight = _splat(builder, args[5], FLOAT_LANES)
+        weight = _splat(builder, fraction, FLOAT_LANES)
         total = builder.fadd(low, builder.fmul(weight, builder.fsub(high, low), **fused), **fused)
+        # Adding each lane to a partner four times leaves the sum of all sixteen in every lane.
         for half in (8, 4, 2, 1):
             partners = lanes([lane ^ half for lane in range(FLOAT_LANES)])
             total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
@@ -201,7 +223,7 @@ def transpose_bits(_: Any, source: Any, at: Any, planes: Any, to: Any, stride: A
 
 
 def _swap_bits(builder: Any, rows: list[Any]) -> list[Any]:
-    """Of eight vectors of words: bit k of each byte of row i becomes bit i of that of row k."""
+    """Transpose the bits of eight vectors, byte by byte: bit k of row i becomes bit i of row k."""
     rows = [*rows]
     for distance, byte in ((4, 0x0F), (2, 0x33), (1, 0x55)):
         shift, mask = rows[0].type(distance), rows[0].type(byte * 0x0101010101010101)
@@ -272,7 +294,7 @@ def equal_bytes(_: Any, data: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def copy_bytes(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
-    """Copy 64 bytes."""
+    """Copy `LANES` bytes from `source[at]` to `target[to]`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         block = builder.load(address(context, builder, source, args[0], args[1], _BYTES), align=1)
@@ -284,11 +306,19 @@ def copy_bytes(_: Any, source: Any, at: Any, target: Any, to: Any) -> Any:
 @intrinsic
 def count_ones(_: Any, word: Any) -> Any:
     """The number of set bits."""
-    return types.int64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return types.int64(types.uint64), emit
 
 
 @intrinsic
 def lowest_one(_: Any, word: Any) -> Any:
-    """The index of the lowest set bit, or 64."""
-    defined_at_zero = ir.IntType(1)(0)
-    return types.int64(types.uint64), lambda _, b, __, args: b.cttz(args[0], defined_at_zero)
+    """The index of the lowest set bit, or 64 if no bit is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        undefined_at_zero = ir.IntType(1)(0)
+        return builder.cttz(args[0], undefined_at_zero)
+
+    return types.int64(types.uint64), emit

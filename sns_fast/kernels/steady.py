@@ -2,25 +2,27 @@
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import BoolArray, Cycles, Float32Array, Float64Array, UInt8Array
 from sns_fast.kernels.jit import kernel, summing_kernel
 from sns_fast.kernels.standby import least, median
 
-FEWEST_STEADY = 20
+FEWEST_STEADY: Cycles = 20
 """The cycles in the shortest steady stretch."""
 
-_BAND = 0.08  # of the level, either way; a change of state is larger
-_SETTLED = 0.01
-_JITTERS = 4.0
-_WORKING = 0.5  # of the working power; a state below that is not the one to go on in
+# One state stays within this share of its level, up or down. A change of state is larger.
+_BAND = 0.08
+_SETTLED = 0.01  # A cycle within this share of the final level has settled.
+_JITTERS = 4.0  # A noisy load may stray by so many times its usual step between two cycles.
+_WORKING = 0.5  # A state under this share of the working power is not sustained.
 _LAST_CYCLES = 3
-_RUNNING = 0.1
-_FARTHEST_REWIND = 8
-_SEAM, _SEAM_WEIGHT = 2, 4.0  # the last samples of a cycle, and how they count against all of it
+_RUNNING = 0.1  # At least this share of a steady stretch's cycles must count as on.
+_FARTHEST_REWIND: Cycles = 8
+# The seam is the last samples of a cycle. A mismatch there weighs more than one in the whole cycle.
+_SEAM, _SEAM_WEIGHT = 2, 4.0
 
 
 @summing_kernel
-def _squared_distance(first: Array, second: Array) -> float:
+def _squared_distance(first: Float32Array, second: Float32Array) -> float:
     total = 0.0
     for at in range(len(first)):
         total += np.float64(first[at] - second[at]) ** 2
@@ -29,9 +31,18 @@ def _squared_distance(first: Array, second: Array) -> float:
 
 @kernel
 def _final_state(
-    rms: Array, power: Array, working: Array, on: Array, standby: Array, jitter: float
-) -> tuple[int, int]:
-    """The last long run of cycles with one level in which the load works."""
+    rms: Float64Array,
+    power: Float64Array,
+    working: Float64Array,
+    on: BoolArray,
+    standby: BoolArray,
+    jitter: float,
+) -> tuple[Cycles, Cycles]:
+    """Find the last long run of cycles at one level in which the load works, or return (0, 0).
+
+    The arrays are those of `steady_stretch`. `jitter` is the usual step of the RMS current between
+    two cycles, as a share of its level.
+    """
     # A recording that ends on its way up has not yet shown the work.
     ending = least(power[-_LAST_CYCLES:])
     end = len(rms)
@@ -42,7 +53,9 @@ def _final_state(
             if high - low > (_BAND + _JITTERS * jitter) * (high + low):
                 break
             begin -= 1
-            watts, running = watts + power[begin], running + on[begin]
+            watts += power[begin]
+            if on[begin]:
+                running += 1
         # A small load hovers about the threshold, so not all of its cycles count as on.
         long = end - begin >= FEWEST_STEADY and running >= _RUNNING * (end - begin)
         if long and watts / (end - begin) >= _WORKING * max(working[end - 1], ending):
@@ -53,11 +66,19 @@ def _final_state(
 
 @kernel
 def steady_stretch(
-    rms: Array, power: Array, working: Array, on: Array, standby: Array
-) -> tuple[int, int]:
-    """The cycles of the final state, less those in which it still settles or already fades.
+    rms: Float64Array, power: Float64Array, working: Float64Array, on: BoolArray, standby: BoolArray
+) -> tuple[Cycles, Cycles]:
+    """Find a signature's final state, without the cycles in which it still settles or fades.
 
-    Each argument has a value for each cycle, as `measure_cycles` and `find_standby` give them.
+    Args:
+        rms: The RMS amperes of each cycle. All five arrays have the shape (cycles,).
+        power: The watts, which like `rms` come from `measure_cycles`.
+        working: The working power in watts, from `find_standby`.
+        on: Whether the load runs.
+        standby: Whether it is in standby, from `find_standby`.
+
+    Returns:
+        The first cycle of the stretch and the one after its last, or (0, 0) if there is none.
     """
     scratch, steps = np.empty(len(rms)), 0
     for at in range(1, len(rms)):
@@ -66,6 +87,8 @@ def steady_stretch(
             steps += 1
     jitter = min(2 * median(scratch[:steps]), _BAND)
     begin, end = _final_state(rms, power, working, on, standby, jitter)
+
+    # The last third of that state gives its level. Trim the cycles at both ends that stray from it.
     late = max(end - max((end - begin) // 3, FEWEST_STEADY), begin)
     centre = median(rms[late:end])
     for at in range(begin, end):
@@ -79,11 +102,19 @@ def steady_stretch(
 
 
 @kernel
-def find_rewinds(cycles: Array, begin: int, end: int) -> Array:
-    """For each cycle from `begin` to `end`, how far it may step back; for the others, 0.
+def find_rewinds(cycles: Float32Array, begin: Cycles, end: Cycles) -> UInt8Array:
+    """Find how far each cycle of the steady stretch may step back without a seam.
 
-    Cycle c may be followed by c - rewind[c]: of those shortly before it, the one that in the
-    recording followed the cycle most like c.
+    Cycle c may be followed by cycle `c - rewind[c]`. Of the cycles shortly before c, we find the
+    one that is most like c, and step to the cycle that followed it in the recording.
+
+    Args:
+        cycles: One signature's amperes, of shape (cycles, samples in a cycle).
+        begin: The first cycle of its steady stretch.
+        end: The cycle after the last.
+
+    Returns:
+        `rewind`, of shape (cycles,). It is 0 for a cycle that cannot step back.
     """
     rewind = np.zeros(len(cycles), np.uint8)
     for cycle in range(begin + 2, end):

@@ -2,17 +2,23 @@
 
 import numpy as np
 
-from sns_fast.base.units import GRID, Array
+from sns_fast.base.units import GRID, Float32Array, Float64Array, Samples
 from sns_fast.kernels.jit import kernel, summing_kernel
 from sns_fast.kernels.simd import blended_dot
 
 
 @kernel
-def read_displaced(signal: Array, first: int, offsets: Array, table: Array, out: Array) -> None:
-    """Set `out[n]` to `signal` at the fractional sample `first + n + offsets[n]`.
+def read_displaced(
+    signal: Float32Array,
+    first: Samples,
+    offsets: Float32Array,
+    table: Float32Array,
+    out: Float32Array,
+) -> None:
+    """Set `out[n]` to the value of `signal` at the fractional sample `first + n + offsets[n]`.
 
-    `table` is an interpolating filter, laid out as for `resample_cpu`. The signal must reach half
-    of its taps past every position.
+    `offsets` and `out` have the same shape, (samples,). `table` is an interpolating filter, laid
+    out as for `resample_cpu`. The signal must reach half of the filter's taps past every position.
     """
     phases, taps = len(table) - 1, table.shape[1]
     for sample in range(len(out)):
@@ -27,7 +33,7 @@ def read_displaced(signal: Array, first: int, offsets: Array, table: Array, out:
 
 
 @summing_kernel
-def _amplitude(cycle: Array, wave: Array) -> np.float32:
+def _amplitude(cycle: Float32Array, wave: Float32Array) -> np.float32:
     """How much of `wave`, one period of a sine at any phase, is in `cycle`."""
     total = np.float32(0)
     for at in range(len(cycle)):
@@ -37,13 +43,25 @@ def _amplitude(cycle: Array, wave: Array) -> np.float32:
 
 @kernel
 def undistort_cycles(
-    signal: Array, first: int, supplies: Array, places: Array, table: Array, out: Array
+    signal: Float32Array,
+    first: Samples,
+    supplies: Float32Array,
+    places: Float64Array,
+    table: Float32Array,
+    out: Float32Array,
 ) -> None:
-    """Fill `out[cycle]` from the cycles that begin at `signal[first]`, rounded to the grid.
+    """Correct each cycle of a current for the distortion of its voltage, and round it to the grid.
 
-    `supplies[k]` has three rows of one cycle each: the offsets at which the current is read, and
-    what that reading wrongly holds for each ampere of the fundamental's cosine and of its sine.
-    A cycle takes a blend of two of them, at the fractional index `places[cycle]`.
+    Args:
+        signal: The cycles end to end in amperes, with some spare ones at both ends; (samples,).
+        first: The sample of `signal` at which the first true cycle begins.
+        supplies: The corrections for some shapes of the voltage, of shape (shapes, 3, samples in a
+            cycle). The first row holds the offsets at which the current is read. The others hold
+            the error of that reading for each ampere of the fundamental's cosine, and of its sine.
+        places: Each cycle's fractional index into `supplies`, of shape (cycles,). The cycle takes a
+            blend of the two nearest.
+        table: The interpolating filter, as for `read_displaced`.
+        out: Receives amperes, of shape (cycles, samples in a cycle).
     """
     samples = out.shape[1]
     cosine, sine = np.empty(samples, np.float32), np.empty(samples, np.float32)
@@ -66,5 +84,6 @@ def undistort_cycles(
             drawn[at] -= active * supply[1, at] + reactive * supply[2, at]
         # A pulse that has moved would draw a little more or less power than was measured.
         lost = active - _amplitude(drawn, cosine)
+        # Adding zero turns -0.0 into 0.0, so that equal currents are equal bit for bit.
         for at in range(samples):
             drawn[at] = np.rint((drawn[at] + lost * cosine[at]) / GRID) * GRID + 0.0

@@ -1,8 +1,12 @@
-// The twin of vary.py, operation for operation. It comes first in the source, before kernels.cu.
+// The GPU's version of vary.py, which names and explains the constants. Both must do the same
+// operations in the same order, so that they give the same bits.
+//
+// This file comes first in the source, before kernels.cu. In every kernel, `loads` holds the
+// `count` loads of a batch, which are (examples, slots), and `cycle` is the samples in a cycle.
 
 #define HARMONICS 40
 
-// LOAD of recipes.py.
+// One slot of a recipe. It has the same layout as LOAD in mixtures/recipes.py.
 struct Load {
     int signature, start, stop;
     float gain;
@@ -25,12 +29,14 @@ __device__ inline long long thread_number() {
 
 __device__ inline bool is_varied(const Load& load) { return load.grid >= 0 || load.variety > 0; }
 
+// Turns a quarter of a word into a nearly normal number, with a standard deviation of 1.
 __device__ inline float bell(const Word word, const int part) {
     const unsigned bits = word >> 16 * part;
     const int total = (bits & 15) + (bits >> 4 & 15) + (bits >> 8 & 15) + (bits >> 12 & 15);
     return (float)(total - 30) * (float)0.10846522890932808;
 }
 
+// Turns a quarter of a word into a number in [0, 1).
 __device__ inline float fraction(const Word word, const int part) {
     return (float)(int)(word >> 16 * part & 0xFFFF) * (1.0f / 65536);
 }
@@ -48,7 +54,8 @@ __device__ inline Complex exponential(const float real, const float imaginary) {
     return z;
 }
 
-// A thread changes one harmonic of one load.
+// Each thread changes one harmonic of one load. `means` is Bank.harmonics, and `profile` is
+// Bank.profile. `harmonics` receives the amperes that are added, of shape (count, 2 * HARMONICS).
 extern "C" __global__ void change_harmonics(
     const Load* __restrict__ loads, long long count, const float* __restrict__ means,
     const float* __restrict__ profile, float* __restrict__ harmonics
@@ -100,7 +107,9 @@ extern "C" __global__ void change_harmonics(
     out[HARMONICS + n] = (cosine * b + sine * a) + added_sine;
 }
 
-// A thread sums one sample of one load's change. A row of `waves` has `stride` floats.
+// Each thread sums one sample of one load's change from its `harmonics`. `waves` is Bank.waves,
+// with `stride` floats in a row, and `limits` is Bank.limit. `change` receives amperes, of shape
+// (count, cycle).
 extern "C" __global__ void change_cycle(
     const Load* __restrict__ loads, long long count, const float* __restrict__ harmonics,
     const float* __restrict__ waves, int stride, const float* __restrict__ limits, int cycle,
@@ -117,8 +126,9 @@ extern "C" __global__ void change_cycle(
     change[number * cycle + at] = fminf(fmaxf(sum, -limit), limit);
 }
 
-// A thread rescales one sample of one load's change. The first also scales the gain, which no
-// thread reads here, in the GPU's own copy of the load.
+// Each thread rescales one sample of one load's `change`. `spans` is Bank.spans, and `means` is
+// Bank.mean. The first thread of a load also scales its gain, in the GPU's own copy of the load.
+// That is safe, since no other thread of this kernel reads the gain.
 extern "C" __global__ void rescale_noise(
     Load* loads, long long count, const long long* __restrict__ spans,
     const float* __restrict__ means, int cycle, float* __restrict__ change
