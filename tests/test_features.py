@@ -112,6 +112,9 @@ def test_the_active_power_of_a_mixture_is_the_sum_of_its_labels(library):
         (lambda v: features.power(v[:400], v), r"not \(400,\) and \(800,\)"),
         (lambda v: features.power(v[:790], v[:790]), "whole mains cycles"),
         (lambda v: features.power(v, v * np.linspace(1, 2, 800)), "all alike"),
+        (lambda v: features.power(v, np.append(v[:-1], np.nan)), "all alike"),
+        (lambda v: features.power(v, np.append(np.inf, v[1:])), "all alike"),
+        (lambda v: features.power(v[:0], v[:0]), "whole mains cycles"),
         (lambda v: features.fryze(v, 0 * v), "whole mains cycles"),
         (lambda v: features.power(v, v, cycles=3), "must divide the window's 10"),
         (lambda v: features.harmonics(v, v, count=40), "1 to 39 harmonics"),
@@ -142,3 +145,11 @@ def test_without_librosa_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "librosa", None)
     with pytest.raises(sns_fast.SnsError, match=r"install '\.\[librosa\]'"):
         features.spectrogram(np.zeros(800))
+
+
+@pytest.mark.parametrize("cycles", [2, 4, 7, 8, 13, 16, 250])
+def test_harmonics_count_every_cycle_of_a_frame_once(cycles):
+    _, voltage = mains(cycles)
+    current = np.random.default_rng(cycles).normal(size=(3, len(voltage)))
+    expected = np.fft.rfft(current)[:, cycles::cycles][:, :15] * 2 / len(voltage)
+    assert features.harmonics(current, voltage) == pytest.approx(expected, abs=1e-6)

@@ -1,24 +1,54 @@
-"""Single passes over aligned currents, for `sns_fast.features`.
+"""The kernels of `sns_fast.features`. Each makes a single pass over the currents.
 
 A frame is some whole mains cycles, and `frames` has the shape (frames, cycles, samples in a cycle).
 """
 
 import numpy as np
 
-from sns_fast.base.units import Array
-from sns_fast.kernels.jit import kernel, summing_kernel
+from sns_fast.base.units import Float32Array
+from sns_fast.kernels.jit import inner_kernel, kernel, summing_kernel
 
 _POINTS_TO_A_PIXEL = 4
 
 
+@kernel
+def count_equal_cycles(voltage: Float32Array, tolerance: float) -> int:
+    """Count the cycles of a voltage. The result is 0 unless they are whole, finite and alike.
+
+    They are alike if none differs from the first by more than `tolerance` times its peak.
+    """
+    if len(voltage) == 0:
+        return 0
+    # The voltage turns negative once in each cycle. `&` has no branch, so the loop can use SIMD.
+    count = int(voltage[0] < 0 and voltage[-1] >= 0)
+    later = voltage[1:]
+    for at in range(len(later)):
+        count += (voltage[at] >= 0) & (later[at] < 0)
+    if count == 0 or len(voltage) % count:
+        return 0
+    cycles = voltage.reshape(count, -1)
+    limit = np.float32(tolerance * np.abs(cycles[0]).max())
+    alike = 0
+    for cycle in range(count):
+        for at in range(cycles.shape[1]):
+            # This is false for a sample that is NaN or infinite.
+            alike += abs(cycles[cycle, at] - cycles[0, at]) <= limit
+    return count if alike == len(voltage) else 0
+
+
 @summing_kernel
-def measure_power(frames: Array, voltage: Array, lagging: Array, out: Array) -> None:
-    """Each frame's mean products with two cycles of voltage, and its RMS, into `out[:, frame]`."""
+def measure_power(
+    frames: Float32Array, voltage: Float32Array, lagging: Float32Array, out: Float32Array
+) -> None:
+    """Write each frame's active power, reactive power and RMS current into `out[:, frame]`.
+
+    `voltage` is one cycle, and `lagging` is its fundamental a quarter of a cycle later.
+    """
     count, cycles, samples = frames.shape
     for frame in range(count):
         active = reactive = squares = np.float64(0)
         for cycle in range(cycles):
-            # One cycle is short enough for float32, which is twice as fast; a frame is not.
+            # The sums of one cycle are short enough for float32, which is twice as fast.
             p = q = s = np.float32(0)
             for at in range(samples):
                 value = frames[frame, cycle, at]
@@ -33,20 +63,36 @@ def measure_power(frames: Array, voltage: Array, lagging: Array, out: Array) -> 
         out[2, frame] = np.sqrt(squares / (cycles * samples))
 
 
+@inner_kernel
+def _sum_of_four(cycles: Float32Array, first: int, step: int, at: int) -> np.float32:
+    """Add up the sample `at` of four cycles that lie `step` cycles apart."""
+    front: np.float32 = cycles[first, at] + cycles[first + step, at]
+    back: np.float32 = cycles[first + 2 * step, at] + cycles[first + 3 * step, at]
+    return front + back
+
+
 @kernel
-def average_cycles(frames: Array, out: Array) -> None:
-    """Each frame's mean cycle."""
+def average_cycles(frames: Float32Array, out: Float32Array) -> None:
+    """Write each frame's mean cycle into `out`, of shape (frames, samples in a cycle)."""
     count, cycles, samples = frames.shape
+    eighth = cycles // 8
+    # A long frame needs a total in float64. Adding several cycles first hides the cost of that.
     total = np.empty(samples)
     for frame in range(count):
         own = frames[frame]
         total[:] = 0
-        # A long frame needs a total in float64, and adding four cycles at once hides its cost.
-        for cycle in range(0, cycles - 3, 4):
-            a, b, c, d = own[cycle], own[cycle + 1], own[cycle + 2], own[cycle + 3]
+        # Memory delivers eight distant places at once nearly twice as fast as it delivers one.
+        for cycle in range(eighth):
             for at in range(samples):
-                total[at] += (a[at] + b[at]) + (c[at] + d[at])
-        for cycle in range(cycles - cycles % 4, cycles):
+                first_half = _sum_of_four(own, cycle, eighth, at)
+                second_half = _sum_of_four(own, cycle + 4 * eighth, eighth, at)
+                total[at] += first_half + second_half
+        done = 8 * eighth
+        if cycles - done >= 4:
+            for at in range(samples):
+                total[at] += _sum_of_four(own, done, 1, at)
+            done += 4
+        for cycle in range(done, cycles):
             for at in range(samples):
                 total[at] += own[cycle, at]
         for at in range(samples):
@@ -54,8 +100,13 @@ def average_cycles(frames: Array, out: Array) -> None:
 
 
 @summing_kernel
-def split_active(frames: Array, voltage: Array, active: Array, nonactive: Array) -> None:
-    """Each frame's projection on one cycle of voltage, and the rest. Both are like `frames`."""
+def split_active(
+    frames: Float32Array, voltage: Float32Array, active: Float32Array, nonactive: Float32Array
+) -> None:
+    """Split each frame into the part that is in proportion to the voltage, and the rest.
+
+    `voltage` is one cycle. `active` and `nonactive` have the shape of `frames`, and are filled.
+    """
     count, cycles, samples = frames.shape
     squares = cycles * np.sum(voltage.astype(np.float64) ** 2)
     for frame in range(count):
@@ -74,7 +125,7 @@ def split_active(frames: Array, voltage: Array, active: Array, nonactive: Array)
 
 
 @kernel
-def draw_trajectories(cycles: Array, voltage: Array, out: Array) -> None:
+def draw_trajectories(cycles: Float32Array, voltage: Float32Array, out: Float32Array) -> None:
     """Add to each image the share of its cycle that the V-I curve spends in each pixel.
 
     `voltage` is one cycle from -1 to 1. The curve runs straight from each sample to the next.
