@@ -1,4 +1,4 @@
-"""Tables, figures and HTML pages, whatever they show."""
+"""Tables, figures and HTML pages. This package knows nothing of what they show."""
 
 import lazy_loader
 

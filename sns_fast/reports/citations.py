@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 
 class Citation(NamedTuple):
-    """One work, and the licence of its data if we know of one."""
+    """One published work, with the licence of its data if we know of one."""
 
     authors: str
     title: str
@@ -12,7 +12,7 @@ class Citation(NamedTuple):
     licence: str = ""
 
     def markdown(self) -> str:
-        """The reference, with its title in italics."""
+        """Write the reference in Markdown, with its title in italics."""
         return f"{self.authors}, *{self.title}*, {self.where}"
 
 

@@ -1,1 +1,1 @@
-"""The metrics, for the zoo and for any other framework."""
+"""The scores of predictions, for the zoo and for any other framework."""

@@ -64,3 +64,8 @@ def test_thresholds_are_shown_although_one_appliance_has_no_later_readings():
     fan, fridge = report.tables()[0].cells()
     assert fan == ["fan", "mp", "50.0", "90", "60", "1.0", "90.0", "3.00", "25.00%", ""]
     assert fridge[-1] == "50.00%"
+
+
+def test_a_date_stays_on_one_line_of_a_page():
+    page = to_html(Table("", [Column("day"), Column("device")], [["2025-06-02", "fan-1"]]))
+    assert '<td class="text date">2025-06-02</td><td class="text">fan-1</td>' in page
