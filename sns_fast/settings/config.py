@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from sns_fast.base.units import Array, Cycles, Samples, Seconds
+from sns_fast.base.units import Amperes, Cycles, Float32Array, Samples, Seconds
 from sns_fast.settings.sections import ConfigLike, Section, load_settings
 
 SPLITS = ("train", "validation", "test")
@@ -74,10 +74,37 @@ _PRESETS: dict[str, dict[str, Any]] = {
 
 
 class Normalization(Section):
-    """How a recording becomes a signature.
+    """The settings by which a recording becomes a signature. They are the table `normalize`.
 
-    The steps beyond the paper's six are off here and are turned on by the `default` preset, so a
-    run whose stored settings lack them reads recordings as it did in training.
+    The last three switches are steps that the COLD paper does not have. They are off in this class,
+    and
+    the preset "default" turns them on. So a run whose stored settings lack them still reads
+    recordings
+    as it did in training.
+
+    Attributes:
+        max_thd: The most total harmonic distortion of the voltage that a recording may have.
+        on_threshold: The RMS current in amperes, as recorded, from which a cycle counts as on.
+        on_threshold_by_source: Other thresholds for some sources, by their kind or their folder's
+            name.
+        min_duration: The fewest seconds for which a recording's device must be on.
+        max_duration: The most seconds that are kept from a signature's start. None keeps all.
+        frequency: The mains frequency of the signatures, in hertz.
+        rate: Their samples in a second. It must give a whole number of samples in a cycle.
+        voltage: The peak of their voltage, in volts.
+        mains_range: The least and the greatest RMS voltage that is accepted as mains.
+        correct_distortion: Whether to take the effect of the voltage's distortion out of the
+            current.
+        repeat_captures: Whether to repeat a recording that holds only a few steady cycles.
+        drop_standby: Whether standby and warm-up count as off.
+
+    Examples:
+        >>> import sns_fast
+        >>> settings = sns_fast.toolkit.Normalization()
+        >>> settings.cycle, settings.cycles(5.0)
+        (80, 250)
+        >>> settings.reference_voltage(1)[[0, 40]]
+        array([ 311., -311.], dtype=float32)
     """
 
     max_thd: PositiveFloat = 0.1
@@ -95,35 +122,35 @@ class Normalization(Section):
 
     @property
     def cycle(self) -> Samples:
-        """The samples in one mains cycle."""
+        """The number of samples in one mains cycle."""
         return round(self.rate / self.frequency)
 
     def cycles(self, duration: Seconds) -> Cycles:
         """Convert a duration into mains cycles.
 
         Args:
-            duration: In seconds.
+            duration: The duration in seconds.
 
         Returns:
             The fewest whole cycles that last at least that long.
         """
         return math.ceil(duration * self.frequency - 1e-9)
 
-    def reference_voltage(self, cycles: Cycles) -> Array:
-        """The voltage that every signature is aligned to: a sine that starts on its peak.
+    def reference_voltage(self, cycles: Cycles) -> Float32Array:
+        """Make the voltage that every signature is aligned to: a sine that starts on its peak.
 
         Args:
             cycles: Its length, in mains cycles.
 
         Returns:
-            Volts, float32, of shape (cycles * samples in a cycle,).
+            The voltage in volts, of shape (cycles * samples in a cycle,).
         """
         cycle = self.voltage * np.cos(2 * np.pi * np.arange(self.cycle) / self.cycle)
         return np.tile(cycle.astype(np.float32), cycles)
 
     @field_validator("on_threshold_by_source")
     @classmethod
-    def _keep_small_whited_loads(cls, thresholds: dict[str, float]) -> dict[str, float]:
+    def _keep_small_whited_loads(cls, thresholds: dict[str, Amperes]) -> dict[str, Amperes]:
         return {"whited": 0.0} | {name.casefold(): value for name, value in thresholds.items()}
 
     @model_validator(mode="after")
@@ -154,7 +181,7 @@ class Pins(Section):
     test: list[str] = []
 
     def split_of_device(self) -> dict[str, int]:
-        """Each pinned device's index into `SPLITS`."""
+        """Map each pinned device to the index of its split in `SPLITS`."""
         return {device: at for at, name in enumerate(SPLITS) for device in getattr(self, name)}
 
     @field_validator(*SPLITS, mode="before")
@@ -189,7 +216,7 @@ class Splitting(Section):
 
     @property
     def names(self) -> list[str]:
-        """The splits that there are: those with a share, with a pinned device, or of a fold."""
+        """The splits that exist: those with a share or a pinned device, and test under folds."""
         used = {name for name, fraction in zip(SPLITS, self.fractions, strict=True) if fraction}
         used.update(SPLITS[split] for split in self.pins.split_of_device().values())
         if self.folds is not None:
@@ -244,8 +271,11 @@ class Mixing(Section):
     @field_validator("loads", mode="before")
     @classmethod
     def _weigh_a_list_equally(cls, loads: Any) -> Any:
-        loads = [loads] if isinstance(loads, int) else loads
-        return {str(w): 1.0 for w in loads} if isinstance(loads, list | tuple | range) else loads
+        if isinstance(loads, int):
+            loads = [loads]
+        if isinstance(loads, list | tuple | range):
+            return {str(w): 1.0 for w in loads}
+        return loads
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -298,7 +328,7 @@ class Config(Section):
 
     @property
     def window(self) -> Samples:
-        """The samples in one example."""
+        """The number of samples in one example."""
         return self.normalize.cycles(self.mix.window) * self.normalize.cycle
 
     @property
@@ -322,12 +352,12 @@ class Config(Section):
 def load_config(
     config: ConfigLike = None, under: Mapping[str, Any] | None = None, /, **options: Any
 ) -> Config:
-    """The settings of `generate`. The arguments are those of `load_settings`."""
+    """Load the settings of `generate`. The arguments are those of `load_settings`."""
     return load_settings(Config, config, under, **options)
 
 
 def with_later_keys(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """A store's config with the keys that its release lacked, so that no preset fills them in."""
+    """Add to a store's config the keys that its release lacked, so that no preset fills them in."""
     return {
         name: _LATER_KEYS[name] | section if name in _LATER_KEYS else section
         for name, section in stored.items()

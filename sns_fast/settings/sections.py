@@ -30,13 +30,26 @@ _ADVICE = {
 
 
 class Section(BaseModel):
-    """A table of a config file, in which an unknown key is an error."""
+    """A table of a config file. Extend it to declare settings of your own.
+
+    It is a frozen pydantic model, in which an unknown key is an error. `load_settings` fills it.
+
+    Examples:
+        >>> import sns_fast
+        >>> class Layers(sns_fast.toolkit.Section):
+        ...     width: int = 64
+        ...     dropout: float = 0.1
+        >>> Layers(width=128)
+        Layers(width=128, dropout=0.1)
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Defaults that depend on other settings, such as those of a preset. There are none here.
+        """Give the defaults that depend on other settings, such as those of a preset.
+
+        There are none, unless a subclass overrides this.
 
         Args:
             given: The user's settings, as a nested mapping.
@@ -49,9 +62,10 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, values: Any, info: ValidationInfo) -> Any:
-        for key in values if isinstance(values, Mapping) else ():
-            if key not in cls.model_fields:
-                raise ValueError(_about_unknown(str(key), cls, info.context or cls))
+        if isinstance(values, Mapping):
+            for key in values:
+                if key not in cls.model_fields:
+                    raise ValueError(_about_unknown(str(key), cls, info.context or cls))
         return values
 
 
@@ -66,19 +80,33 @@ def load_settings(
     /,
     **options: Any,
 ) -> Root:
-    """Read, merge and check settings.
+    """Read settings from a file, a mapping and options, and merge and check them.
 
     Args:
-        root: The class of the settings.
-        config: A TOML file, a mapping of the same shape, or settings that are already loaded.
+        root: The `Section` that declares the settings.
+        config: The path of a TOML file, a mapping of the same shape, or settings that are already
+            loaded.
         under: Values in that shape, which `config` overrides.
-        **options: Values in that shape, which override `config` unless they are None.
+        **options: Values in that shape, which override `config`. An option of None counts as not
+            given.
 
     Returns:
         An instance of `root`.
 
     Raises:
         ConfigError: If the file cannot be read, or a key or a value is wrong.
+
+    Examples:
+        >>> import sns_fast
+        >>> from sns_fast.toolkit import Normalization, load_settings
+        >>> settings = load_settings(Normalization, {"rate": 6000, "frequency": 50}, frequency=60)
+        >>> settings.rate, settings.frequency
+        (6000.0, 60.0)
+        >>> try:
+        ...     load_settings(Normalization, {"frequenzy": 60})
+        ... except sns_fast.ConfigError as error:
+        ...     print(error)
+        config: unknown key 'frequenzy': did you mean 'frequency'?
     """
     if isinstance(config, Section):
         config = config.model_dump()
@@ -102,15 +130,20 @@ def load_settings(
 def config_differences(
     there: Mapping[str, Any], here: Mapping[str, Any], prefix: str = ""
 ) -> list[str]:
-    """Say how two configs differ, for a message.
+    """Say how two configs differ, for use in a message.
 
     Args:
         there: The stored config, as a nested mapping.
-        here: The one that is asked for now.
-        prefix: Put before each key, such as "mix.".
+        here: The config that is asked for now.
+        prefix: Text to put before each key, such as "mix.".
 
     Returns:
-        A phrase for each setting that differs, such as "seed is 0 there, 1 here".
+        A phrase for each setting that differs.
+
+    Examples:
+        >>> import sns_fast
+        >>> sns_fast.toolkit.config_differences({"mix": {"window": 5}}, {"mix": {"window": 1}})
+        ['mix.window is 5 there, 1 here']
     """
     found = []
     for key in {**here, **there}:
@@ -132,23 +165,31 @@ def _read_toml(path: Path) -> dict[str, Any]:
         # The line itself is not shown, since a cluster's options may hold credentials.
         at = re.search(r"\(at line (\d+)", str(error))
         line = text.split("\n")[int(at[1]) - 1 if at else -1].strip()[:200]
-        advice = next((f"; {a}" for mistake, a in _ADVICE.items() if re.search(mistake, line)), "")
-        raise ConfigError(f"{path}: not valid TOML: {error}{advice}") from None
+        raise ConfigError(f"{path}: not valid TOML: {error}{_advice_on(line)}") from None
+
+
+def _advice_on(line: str) -> str:
+    """Guess what is wrong with a line of TOML, as the end of a message. It may be empty."""
+    for mistake, advice in _ADVICE.items():
+        if re.search(mistake, line):
+            return f"; {advice}"
+    return ""
 
 
 def _key(text: Any) -> str:
+    """Spell a key or a choice in lower case, with underscores between its words."""
     return "_".join(str(text).lower().replace("-", " ").split())
 
 
 def _kinds(annotation: Any) -> tuple[Any, ...]:
-    """What a field may be, with its unions and constraints taken apart."""
+    """List the types that a field may have, by taking its unions and constraints apart."""
     if get_origin(annotation) in (Union, UnionType, Annotated):
         return tuple(kind for part in get_args(annotation) for kind in _kinds(part))
     return (annotation,)
 
 
 def _respelt(annotation: Any, value: Any, called: str = "") -> Any:
-    """`value` with its keys and choices as they are declared, and with decimal points."""
+    """Spell the keys and choices in `value` as they are declared, and read decimal commas."""
     for kind in _kinds(annotation):
         if isinstance(value, Mapping) and (fields := getattr(kind, "model_fields", None)):
             respelt = {}
@@ -169,7 +210,7 @@ def _respelt(annotation: Any, value: Any, called: str = "") -> Any:
 
 
 def _about_unknown(key: str, section: type[BaseModel], root: type[BaseModel]) -> str:
-    """The message for an unknown key: the table that it belongs in, or else the nearest key."""
+    """Write the message for an unknown key. It names the right table, or else the nearest key."""
     places = {name: ["at the top, above every [table]"] for name in root.model_fields}
     for table, field in root.model_fields.items():
         for kind in _kinds(field.annotation):

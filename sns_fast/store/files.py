@@ -1,4 +1,4 @@
-"""The bytes of a store, under keys such as `train/current/c/0/0`."""
+"""Read and write the files of a store. A file's key is its path, such as `train/current/c/0/0`."""
 
 import errno
 import os
@@ -17,19 +17,19 @@ import numpy as np
 
 from sns_fast.base.errors import StoreError
 from sns_fast.base.outputs import lies_in
-from sns_fast.base.units import Array, PathName
+from sns_fast.base.units import Bytes, Int64Array, PathName, UInt8Array
 
 if sys.platform != "win32":
     import fcntl
 
-PAGE = 4096
+PAGE: Bytes = 4096
 TEMPORARY = re.compile(r"(.*/)?\.[0-9a-f]{16}\.partial")
-_DIRECT_FROM = 2**20
-_LONGEST_READ = 2**23
+_SMALLEST_DIRECT_WRITE: Bytes = 2**20
+_LONGEST_READ: Bytes = 2**23
 
 
 def temporary_name() -> str:
-    """A new file name that matches `TEMPORARY`, so that a finishing run deletes any leftover."""
+    """Make a new file name that matches `TEMPORARY`, so that a finishing run deletes leftovers."""
     return f".{secrets.token_hex(8)}.partial"
 
 
@@ -41,53 +41,60 @@ class Files(ABC):
     """A place that holds a store. Failures are OSErrors, and an absent key is FileNotFoundError."""
 
     location: str
-    """As the user gave it, for messages."""
+    """The place as the user gave it, for messages."""
     address: str
-    """Valid from any working directory, for workers."""
+    """The place in a form that is valid from any working folder, for workers."""
 
     @abstractmethod
     def read(self, key: str) -> bytes:
-        """A whole file."""
+        """Read a whole file."""
 
     @abstractmethod
-    def read_tail(self, key: str, size: int) -> bytes:
-        """The last `size` bytes, or all if there are fewer."""
+    def read_tail(self, key: str, size: Bytes) -> bytes:
+        """Read the last `size` bytes of a file, or all of them if there are fewer."""
 
     @abstractmethod
     def read_ranges(self, key: str, ranges: list[tuple[int, int]]) -> list[bytes]:
-        """The bytes from each begin to its end."""
+        """Read the bytes of each range, which is a begin and an end."""
 
     @abstractmethod
-    def write(self, key: str, data: bytes | Iterable[Array], *, exclusive: bool = False) -> None:
-        """Write bytes or pieces, atomically and durably. If `exclusive`, only a new key."""
+    def write(
+        self, key: str, data: bytes | Iterable[UInt8Array], *, exclusive: bool = False
+    ) -> None:
+        """Write bytes, or pieces of them, so that the file is whole or absent even after a crash.
+
+        If `exclusive` is true and the key exists, this raises FileExistsError.
+        """
 
     @abstractmethod
-    def walk(self) -> Iterator[tuple[str, int]]:
-        """Every key and its size."""
+    def walk(self) -> Iterator[tuple[str, Bytes]]:
+        """Yield every key, with the size of its file."""
 
     @abstractmethod
     def remove(self, keys: Iterable[str]) -> None:
         """Delete the keys that exist."""
 
-    def read_parts(self, key: str, places: Iterable[Sequence[int]]) -> list[Array]:
-        """The bytes at each (offset, size), reading neighbours together."""
+    def read_parts(self, key: str, places: Iterable[Sequence[int]]) -> list[UInt8Array]:
+        """Read the bytes at each pair of an offset and a size. Neighbours are read together."""
         ranges: list[tuple[int, int]] = []
         parts = []
         for offset, size in places:
-            if not ranges or offset != ranges[-1][1] or offset - ranges[-1][0] > _LONGEST_READ:
+            follows_on = bool(ranges) and offset == ranges[-1][1]
+            if not follows_on or offset - ranges[-1][0] > _LONGEST_READ:
                 ranges.append((offset, offset))
-            ranges[-1] = (ranges[-1][0], offset + size)
-            parts.append((len(ranges) - 1, offset - ranges[-1][0], size))
+            begin = ranges[-1][0]
+            ranges[-1] = (begin, offset + size)
+            parts.append((len(ranges) - 1, offset - begin, size))
         blocks = [np.frombuffer(block, np.uint8) for block in self.read_ranges(key, ranges)]
         return [blocks[number][at : at + size] for number, at, size in parts]
 
-    def gather(self, keys: list[str], places: Array, out: Array) -> None:
+    def gather(self, keys: list[str], places: Int64Array, out: UInt8Array) -> None:
         """Fill the start of `out[row]` with the parts `places[row]` of `keys[row]`, end to end.
 
         `places` is int64 of shape (rows, parts, 2), and each part is an offset and a size. What
         lies past the end of a file reads as zeros.
         """
-        targets: dict[str, dict[tuple[int, int], list[Array]]] = defaultdict(dict)
+        targets: dict[str, dict[tuple[int, int], list[UInt8Array]]] = defaultdict(dict)
         for key, parts, row in zip(keys, places.tolist(), out, strict=False):
             for offset, size in parts:
                 targets[key].setdefault((offset, size), []).append(row[:size])
@@ -99,19 +106,19 @@ class Files(ABC):
                     target[: len(data)], target[len(data) :] = data, 0
 
     def check_writable(self) -> None:
-        """Refuse, before any work, a kind of place that is only ever read."""
+        """Raise, before any work is done, if this kind of place can only be read."""
         return None
 
     def sync(self) -> None:
         """Make the names of all files outlast a power cut, as their contents already do."""
         return None
 
-    def free_bytes(self) -> int | None:
-        """The room left, if it has a limit."""
+    def free_bytes(self) -> Bytes | None:
+        """Find out how much room is left. The result is None if there is no limit."""
         return None
 
     def holds(self, path: PathName) -> bool:
-        """Whether `path` is this place or lies in it."""
+        """Tell whether `path` is this place, or lies in it."""
         return f"{str(path).rstrip('/')}/".startswith(f"{self.address}/")
 
     @contextmanager
@@ -137,7 +144,7 @@ class Files(ABC):
 
 
 class LocalFiles(Files):
-    """A folder."""
+    """A store in a local folder."""
 
     def __init__(self, location: PathName) -> None:
         self.location = str(location)
@@ -147,7 +154,7 @@ class LocalFiles(Files):
     def read(self, key: str) -> bytes:
         return (self.root / key).read_bytes()
 
-    def read_tail(self, key: str, size: int) -> bytes:
+    def read_tail(self, key: str, size: Bytes) -> bytes:
         with open(f"{self.address}/{key}", "rb", buffering=0) as file:
             file.seek(max(file.seek(0, os.SEEK_END) - size, 0))
             return file.read(size)
@@ -155,12 +162,14 @@ class LocalFiles(Files):
     def read_ranges(self, key: str, ranges: list[tuple[int, int]]) -> list[bytes]:
         return read_from_disk(f"{self.address}/{key}", ranges)
 
-    def gather(self, keys: list[str], places: Array, out: Array) -> None:
+    def gather(self, keys: list[str], places: Int64Array, out: UInt8Array) -> None:
         if not gather_from_disk(keys, places, out, folder=f"{self.address}/"):
             # Python reads it again, since only its error says what went wrong.
             super().gather(keys, places, out)
 
-    def write(self, key: str, data: bytes | Iterable[Array], *, exclusive: bool = False) -> None:
+    def write(
+        self, key: str, data: bytes | Iterable[UInt8Array], *, exclusive: bool = False
+    ) -> None:
         path = self.root / key
         path.parent.mkdir(parents=True, exist_ok=True)
         temporary = path.with_name(temporary_name())
@@ -169,9 +178,12 @@ class LocalFiles(Files):
                 for piece in [data] if isinstance(data, bytes) else data:
                     _write_all(file.fileno(), piece)
                 os.fsync(file.fileno())
-            (_rename_if_absent if exclusive else os.replace)(temporary, path)
+            if exclusive:
+                _rename_if_absent(temporary, path)
+            else:
+                os.replace(temporary, path)
         except FileNotFoundError:
-            # An identical run has finished and swept our temporary file away.
+            # An identical run has finished, and has deleted our temporary file as a leftover.
             if exclusive or not path.exists():
                 raise
         finally:
@@ -179,10 +191,10 @@ class LocalFiles(Files):
         if path.parent == self.root:
             _sync_folder(self.root)
 
-    def walk(self) -> Iterator[tuple[str, int]]:
+    def walk(self) -> Iterator[tuple[str, Bytes]]:
         return self._walk(self.address, "") if self.root.exists() else iter(())
 
-    def _walk(self, folder: str, prefix: str) -> Iterator[tuple[str, int]]:
+    def _walk(self, folder: str, prefix: str) -> Iterator[tuple[str, Bytes]]:
         with suppress(FileNotFoundError), os.scandir(folder) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
@@ -203,12 +215,12 @@ class LocalFiles(Files):
         for folder in chain(folders, self.root.parents):
             _sync_folder(folder)
 
-    def free_bytes(self) -> int:
+    def free_bytes(self) -> Bytes:
         existing = next(folder for folder in (self.root, *self.root.parents) if folder.exists())
         return shutil.disk_usage(existing).free
 
     def holds(self, path: PathName) -> bool:
-        # By identity and not by name, which a bind mount or another letter case would change.
+        # Names are not compared, since a bind mount or another letter case would change them.
         return lies_in(path, self.root)
 
     @contextmanager
@@ -227,19 +239,20 @@ class LocalFiles(Files):
         if sys.platform == "win32":
             yield True
             return
-        # The kernel drops this lock with the process. Where a file system has none, the
-        # fingerprint in each shard still keeps one run's shards from passing for another's.
+        # The system drops this lock when the process ends. Some file systems have no locks. There,
+        # the fingerprint in each shard still tells one run's shards from another's.
         with _opened(self.root) as folder:
-            won = True
+            mode = fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH
+            locked = True
             try:
-                fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
+                fcntl.flock(folder, mode)
             except OSError as error:
-                won = not isinstance(error, BlockingIOError)
-            yield won
+                locked = not isinstance(error, BlockingIOError)
+            yield locked
 
 
 def read_from_disk(path: str, ranges: list[tuple[int, int]]) -> list[bytes]:
-    """The bytes of a file from each begin to its end."""
+    """Read the bytes of each range of a file. A range is a begin and an end."""
     blocks = []
     with open(path, "rb", buffering=0) as file:
         for begin, end in ranges:
@@ -248,8 +261,13 @@ def read_from_disk(path: str, ranges: list[tuple[int, int]]) -> list[bytes]:
     return blocks
 
 
-def gather_from_disk(paths: Sequence[str], places: Array, out: Array, folder: str = "") -> bool:
-    """`Files.gather` in one call of a kernel, with `folder` before each path; say if it worked."""
+def gather_from_disk(
+    paths: Sequence[str], places: Int64Array, out: UInt8Array, folder: str = ""
+) -> bool:
+    """Do `Files.gather` in one call of a kernel, and return whether that worked.
+
+    `folder` is put before each path.
+    """
     if sys.platform == "win32":
         return False
     from sns_fast.kernels.gather import gather_parts  # `info` needs no Numba
@@ -286,9 +304,13 @@ def _rename_if_absent(temporary: Path, path: Path) -> None:
         os.replace(temporary, path)  # FAT has no hard links
 
 
-def _write_all(descriptor: int, data: bytes | Array) -> None:
+def _write_all(descriptor: int, data: bytes | UInt8Array) -> None:
     rest = memoryview(data if isinstance(data, bytes) else data.data)
-    if sys.platform == "linux" and not isinstance(data, bytes) and len(rest) >= _DIRECT_FROM:
+    if (
+        sys.platform == "linux"
+        and not isinstance(data, bytes)
+        and len(rest) >= _SMALLEST_DIRECT_WRITE
+    ):
         # Copying a shard into the page cache costs more than making it. A file system that cannot
         # bypass the cache refuses here, and a real fault shows again in the plain write below.
         with suppress(OSError):

@@ -1,4 +1,4 @@
-"""Read a store of homes: any stretch of any home, with the truth about it."""
+"""Read a store of homes: any stretch of any home, and what each appliance did in it."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sns_fast.base.errors import StoreError, suggest
-from sns_fast.base.units import Array, PathName, Seconds
+from sns_fast.base.units import Float32Array, IntArray, PathName, RecordArray, Seconds
 from sns_fast.homes.config import WINDOW
 from sns_fast.homes.playing import Player
 from sns_fast.homes.records import BACKGROUND, EVENT, EVENT_COLUMNS
@@ -25,88 +25,120 @@ _SILENCE: Seconds = 1.0
 
 @dataclass(frozen=True)
 class Piece:
-    """A stretch of a home's waveform."""
+    """A stretch of a home's waveform. `Home.pieces` yields these."""
 
     start: Seconds
-    """The time of its first sample, from the home's start."""
-    voltage: Array
-    current: Array
-    """Volts and amperes, both float32 of shape (samples,)."""
+    """The time of its first sample, in seconds from the home's start."""
+    voltage: Float32Array
+    """The voltage in volts, of shape (samples,)."""
+    current: Float32Array
+    """The current in amperes, of shape (samples,)."""
 
 
 @dataclass(frozen=True)
 class HomePower:
-    """Mean active power in each second, as float32 watts. The parts add up exactly."""
+    """The mean active power of a home in each second, in watts. `Home.power` returns this.
 
-    aggregate: Array
-    """Of shape (seconds,)."""
-    power: Array
-    """Of shape (seconds, labels). A label that the home has no device of is 0."""
-    background: Array
-    """Of shape (seconds,)."""
+    The labels and the background add up to the aggregate exactly.
+    """
+
+    aggregate: Float32Array
+    """The power of the whole home, of shape (seconds,)."""
+    power: Float32Array
+    """The power of each label, of shape (seconds, labels). It is 0 if the home lacks the label."""
+    background: Float32Array
+    """The power of the loads that have no label, of shape (seconds,)."""
 
 
 @dataclass(frozen=True)
 class ApplianceRun:
-    """One run of an appliance through all its stages, in seconds from the home's start."""
+    """One run of an appliance, through all its stages. `Home.runs` lists these."""
 
     label: str
+    """The appliance's label."""
     on: Seconds
-    """It is 0 if the appliance is already on when the home starts."""
+    """When it is switched on, from the home's start. It is 0 if it is already on at the start."""
     off: Seconds
+    """When it is switched off, from the home's start."""
 
 
 class Home:
-    """One home. Times are seconds from its start, and are rounded to the nearest sample."""
+    """One synthetic home, such as `homes["home_1"]`.
+
+    Every time is in seconds from the home's start, and is rounded to the nearest sample.
+
+    Examples:
+        >>> import sns_fast
+        >>> home = sns_fast.open_homes("homes.zarr")["home_1"]
+        >>> home.rate
+        4000
+        >>> home.current(60, 62).shape  # two seconds, from the second minute
+        (8000,)
+        >>> home.power(0, 600).aggregate.shape  # the watts in each second of ten minutes
+        (600,)
+    """
 
     def __init__(self, homes: "Homes", number: int, name: str) -> None:
         self._homes, self._number, self._info = homes, number, homes.header.homes[name]
         self.name = name
+        """The home's name in its store, such as "home_1"."""
         self.split = self._info.split
         """The split that all its devices are from."""
         self.devices = self._info.devices
         """A `HomeDevice` for each label that it has."""
-        self.labels, self.seconds, self.rate = homes.labels, homes.seconds, homes.rate
+        self.labels = homes.labels
+        """The store's labels, in the order of the columns of `HomePower.power`."""
+        self.seconds = homes.seconds
+        """The length of the home, in seconds."""
+        self.rate = homes.rate
+        """The number of samples in a second."""
 
     def __repr__(self) -> str:
         return f"<Home {self.name}: {self.seconds:,} s, {len(self.devices)} {self.split} devices>"
 
-    def current(self, start: Seconds = 0, stop: Seconds | None = None) -> Array:
+    def current(self, start: Seconds = 0, stop: Seconds | None = None) -> Float32Array:
         """Read a stretch of the home's current.
 
         Args:
-            start: In seconds.
-            stop: In seconds. By default, the home's end.
+            start: The second at which the stretch begins.
+            stop: The second at which it ends. By default, that is the home's end.
 
         Returns:
-            Amperes, float32, of shape (samples,).
+            The current of the whole home in amperes, of shape (samples,).
         """
         return self._current(self._samples(start, stop))
 
-    def voltage(self, start: Seconds = 0, stop: Seconds | None = None) -> Array:
+    def voltage(self, start: Seconds = 0, stop: Seconds | None = None) -> Float32Array:
         """Give a stretch of the home's voltage, which is a sine with a peak at the time 0.
 
         Args:
-            start: In seconds.
-            stop: In seconds. By default, the home's end.
+            start: The second at which the stretch begins.
+            stop: The second at which it ends. By default, that is the home's end.
 
         Returns:
-            Volts, float32, of shape (samples,).
+            The voltage in volts, of shape (samples,).
         """
         return self._voltage(self._samples(start, stop))
 
     def pieces(
         self, seconds: Seconds = 60.0, *, start: Seconds = 0, stop: Seconds | None = None
     ) -> Iterator[Piece]:
-        """Read the waveform piece by piece, as a meter would deliver it.
+        """Read the waveform piece by piece, as a meter would deliver it. This needs little memory.
 
         Args:
-            seconds: The length of each piece. The last may be shorter.
-            start: In seconds.
-            stop: In seconds. By default, the home's end.
+            seconds: The length of each piece. The last piece may be shorter.
+            start: The second at which the first piece begins.
+            stop: The second at which the last piece ends. By default, that is the home's end.
 
         Yields:
-            Each piece's start, voltage and current. The samples do not depend on `seconds`.
+            Each `Piece`, with its start in seconds, its volts and its amperes. The samples do not
+            depend on the length of the pieces.
+
+        Examples:
+            >>> import sns_fast
+            >>> home = sns_fast.open_homes("homes.zarr")["home_1"]
+            >>> [(piece.start, len(piece.current)) for piece in home.pieces(2, stop=5)]
+            [(0.0, 8000), (2.0, 8000), (4.0, 4000)]
         """
         samples, size = self._samples(start, stop), round(seconds * self.rate)
         if size < 1:
@@ -118,19 +150,28 @@ class Home:
             for at in range(0, len(block), size):
                 yield Piece(block[at] / self.rate, voltage[at : at + size], current[at : at + size])
 
-    def loads(self, start: Seconds = 0, stop: Seconds | None = None) -> dict[str | None, Array]:
-        """Take a stretch of the current apart.
+    def loads(
+        self, start: Seconds = 0, stop: Seconds | None = None
+    ) -> dict[str | None, Float32Array]:
+        """Take a stretch of the current apart into the current of each appliance.
 
         Args:
-            start: In seconds.
-            stop: In seconds. By default, the home's end.
+            start: The second at which the stretch begins.
+            stop: The second at which it ends. By default, that is the home's end.
 
         Returns:
-            The current of each of the home's labels, and under None that of the background. Each is
-            amperes, float32, of shape (samples,). They add up to `current` exactly.
+            A mapping from each of the home's labels to its current in amperes, of shape (samples,).
+            The key None holds the background. The currents add up to `current` exactly.
+
+        Examples:
+            >>> import sns_fast
+            >>> home = sns_fast.open_homes("homes.zarr")["home_1"]
+            >>> loads = home.loads(60, 62)
+            >>> bool((sum(loads.values()) == home.current(60, 62)).all())
+            True
         """
         samples = self._samples(start, stop)
-        loads: dict[str | None, Array] = {
+        loads: dict[str | None, Float32Array] = {
             label: self._render(samples, self.labels.index(label)) for label in self.devices
         }
         return loads | {None: self._render(samples, BACKGROUND)}
@@ -139,11 +180,21 @@ class Home:
         """Read the true power in each second.
 
         Args:
-            start: A whole second.
-            stop: A whole second. By default, the home's end.
+            start: The whole second at which the stretch begins.
+            stop: The whole second at which it ends. By default, that is the home's end.
 
         Returns:
-            The watts of the whole home, of each label and of the background.
+            The watts of the whole home and of the background, of shape (seconds,), and those of
+            each label, of shape (seconds, labels).
+
+        Examples:
+            Add up the energy that each label uses in the first ten minutes.
+
+            >>> import sns_fast
+            >>> home = sns_fast.open_homes("homes.zarr")["home_1"]
+            >>> watt_hours = home.power(0, 600).power.sum(axis=0) / 3600
+            >>> watt_hours.shape == (len(home.labels),)
+            True
         """
         samples = self._samples(start, stop)
         if samples.start % self.rate or samples.stop % self.rate:
@@ -156,7 +207,15 @@ class Home:
         """List when the appliances run.
 
         Returns:
-            Each run's label and its on and off times in seconds, in the order of the on times.
+            Each run's label, and its on and off times in seconds. The runs are sorted by their on
+            times.
+
+        Examples:
+            >>> import sns_fast
+            >>> runs = sns_fast.open_homes("homes.zarr")["home_1"].runs()
+            >>> minutes = [(run.off - run.on) / 60 for run in runs if run.label == "fridge"]
+            >>> min(minutes) > 0
+            True
         """
         runs, events = [], self.events
         # A recording may begin with standby or warm-up, which does not count as on.
@@ -165,6 +224,7 @@ class Home:
             own = events["label"] == self.labels.index(label)
             if not own.any():
                 continue
+            # An event begins a new run if all of the label's earlier events have stopped by then.
             stop = np.maximum.accumulate(events["stop"][own])
             firsts = np.flatnonzero(np.append(True, events["start"][own][1:] > stop[:-1]))
             on = np.minimum.reduceat(switched_on[own], firsts).clip(0) / self.rate
@@ -174,16 +234,26 @@ class Home:
         return sorted(runs, key=lambda run: run.on)
 
     def held_back(self, seconds: Seconds = 5.0) -> list[Recording]:
-        """Render the recordings that no home plays, to teach a model this home's devices.
+        """Make recordings of this home's devices, from signatures that no home plays.
 
-        Each is one device alone, at the size and on the grid that it has in this home. It has a
-        second of silence before and after its run.
+        Use them to teach a model the devices, as `sns_models.adapt` does. Each recording is of one
+        device
+        alone, with the size and the grid that it has in this home. It has a second of silence
+        before and
+        after its run.
 
         Args:
             seconds: The length of the run, including its start.
 
         Returns:
-            A recording of each device that has a signature held back.
+            A `Recording` of each device that has such a signature, with its volts and amperes.
+
+        Examples:
+            >>> import sns_fast
+            >>> home = sns_fast.open_homes("homes.zarr")["home_1"]
+            >>> recording = home.held_back(seconds=5)[0]
+            >>> recording.label in home.devices, len(recording.current) / recording.rate
+            (True, 7.0)
         """
         library = self._homes.renderer.library
         settings = library.settings
@@ -204,15 +274,15 @@ class Home:
         return recordings
 
     @property
-    def events(self) -> Array:
-        """Its table of events, as records with the columns that `docs/store.md` lists."""
+    def events(self) -> RecordArray:
+        """The home's events, as records of shape (events,). `docs/store.md` lists their columns."""
         return self._player.events
 
     def recipes(self, windows: range) -> Recipes:
         """Get the recipes of some of the home's windows, which last ten seconds each.
 
         Args:
-            windows: Their numbers, from 0, with a step of 1.
+            windows: The numbers of the windows, counted from 0, as a range with a step of 1.
 
         Returns:
             Recipes of shape (windows, slots), which `Homes.renderer` renders.
@@ -233,13 +303,13 @@ class Home:
             )
         return range(round(float(start) * self.rate), round(float(stop) * self.rate))
 
-    def _voltage(self, samples: range) -> Array:
+    def _voltage(self, samples: range) -> Float32Array:
         settings = self._homes.config.normalize
         lead = samples.start % settings.cycle
         cycles = -(-(lead + len(samples)) // settings.cycle)
         return settings.reference_voltage(cycles)[lead : lead + len(samples)]
 
-    def _current(self, samples: range) -> Array:
+    def _current(self, samples: range) -> Float32Array:
         if "current" not in self._homes.arrays:
             return self._render(samples, None)
         first = self._number * self.seconds * self.rate
@@ -247,7 +317,8 @@ class Home:
             slice(first + samples.start, first + samples.stop)
         )
 
-    def _render(self, samples: range, label: int | None) -> Array:
+    def _render(self, samples: range, label: int | None) -> Float32Array:
+        """Compute the current of one label, or with None that of the whole home."""
         renderer = self._homes.renderer
         first, lead = divmod(samples.start, renderer.window)
         windows = range(first, -(-samples.stop // renderer.window))
@@ -256,21 +327,35 @@ class Home:
 
 
 class Homes(Mapping[str, Home]):
-    """The homes of a store, by name. Nothing of a home is read until it is asked for."""
+    """The homes of a store. It maps each name to a `Home`.
+
+    `open_homes` returns one. Nothing of a home is read until you ask for it.
+
+    Examples:
+        >>> import sns_fast
+        >>> homes = sns_fast.open_homes("homes.zarr")
+        >>> {name: home.split for name, home in homes.items()}
+        {'home_1': 'train', 'home_2': 'test', 'home_3': 'validation'}
+    """
 
     def __init__(self, reader: StoreReader, header: HomesHeader) -> None:
         self._reader, self.header, self.config = reader, header, reader.config
         self._numbers = {name: number for number, name in enumerate(header.homes)}
         self._infos = list(header.homes.values())
         self.labels = header.labels
-        """The names of the columns of `HomePower.power`."""
-        self.seconds, self.rate = header.seconds, header.rate
-        """The length of each home, and the samples in a second."""
+        """The labels, in the order of the columns of `HomePower.power`."""
+        self.seconds = header.seconds
+        """The length of each home, in seconds."""
+        self.rate = header.rate
+        """The number of samples in a second."""
         self.start = header.start
         """The Unix second at which every home begins."""
         self.simulated = header.simulated
         """Whether any recording came from the simulator. The homes are always synthetic."""
-        self.location, self.fingerprint = reader.files.address, reader.fingerprint
+        self.location = reader.files.address
+        """The store's absolute path or URL."""
+        self.fingerprint = reader.fingerprint
+        """The digest of the store's contents."""
         self.arrays = {
             path: split_array(reader.files, reader.specs[path], reader.fingerprint)
             for paths in header.rendered().values()
@@ -298,8 +383,8 @@ class Homes(Mapping[str, Home]):
         return Renderer(library, self.header.sizes.window)
 
     @cached_property
-    def lead_ins(self) -> Array:
-        """For each signature, the samples before its first cycle that counts as on."""
+    def lead_ins(self) -> IntArray:
+        """For each signature, the number of samples before its first cycle that counts as on."""
         library = self.renderer.library
         cycles = [library.on[library.cycles_of(index)].argmax() for index in range(len(library))]
         return np.array(cycles) * library.settings.cycle
@@ -311,7 +396,7 @@ class Homes(Mapping[str, Home]):
             number: The home's place in the store, from 0.
 
         Returns:
-            What turns those events into recipes and power.
+            An object that turns those events into recipes and power.
         """
         info = self._infos[number]
         rows = slice(info.first_event, info.first_event + info.events)
@@ -325,13 +410,24 @@ class Homes(Mapping[str, Home]):
 
 
 def open_homes(store: PathName) -> Homes:
-    """Open a finished store of homes. One made with `recipes_only` renders what is read.
+    """Open a finished store of homes, as `generate_homes` makes it.
 
     Args:
         store: A folder, a zip archive, or a URL that starts with s3:// or gs://.
 
     Returns:
-        A mapping from names, such as "home_1", to each `Home`.
+        A mapping from names, such as "home_1", to each `Home`. If the store was made with
+        `recipes_only`, the currents are computed when they are read.
+
+    Raises:
+        StoreError: If the store is absent, unfinished, damaged or of another kind.
+
+    Examples:
+        >>> import sns_fast
+        >>> home = sns_fast.open_homes("homes.zarr")["home_1"]
+        >>> current, voltage = home.current(0, 10), home.voltage(0, 10)
+        >>> current.shape, voltage.shape
+        ((40000,), (40000,))
     """
     header = BaseReader(store).header
     if not isinstance(header, HomesHeader):

@@ -24,7 +24,8 @@ from sns_fast.store.layout import (
 POWER = ("aggregate", "power", "background")
 
 _CHUNK_CELLS, _SHARD_CELLS = 2**17, 2**23
-_FEWEST_SHARDS = 8  # of a small store, so that workers can share it
+# Even a small store has this many shards, so that workers can share it.
+_FEWEST_SHARDS = 8
 _EVENT_MEANINGS = {
     "start": ("sample", "start in its home"),
     "stop": ("sample", "stop in its home"),
@@ -39,7 +40,7 @@ _EVENT_MEANINGS = {
 
 
 class ScheduleInfo(BaseModel):
-    """The houses whose days the homes draw."""
+    """The houses whose days the homes follow."""
 
     simulated: bool
     days: dict[str, int]
@@ -72,7 +73,7 @@ class HomesHeader(Header):
         schedule: ScheduleInfo,
         events_digest: str,
     ) -> Self:
-        """The header for these homes. It names the schedule by its digest, as a path may change."""
+        """Make the header of these homes. It names the schedule by digest, as a path may change."""
         plain, settings = Header.describe(library, config, {}), config.model_dump(mode="json")
         settings["homes"]["schedule"] = schedule_digest
         windows = len(homes) * config.homes.seconds // WINDOW
@@ -92,7 +93,7 @@ class HomesHeader(Header):
 
     @property
     def windows(self) -> int:
-        """The windows of each home."""
+        """The number of windows in each home."""
         return self.seconds // WINDOW
 
     def rendered(self) -> dict[tuple[str, bool], list[str]]:
@@ -119,12 +120,14 @@ class HomesHeader(Header):
         seconds, labels = self.seconds * len(self.homes), len(self.labels)
         chunk = min(WINDOW * max(_CHUNK_CELLS // (WINDOW * max(labels, 16)), 1), seconds)
         chunks = min(_SHARD_CELLS // (chunk * max(labels, 16)), seconds // (chunk * _FEWEST_SHARDS))
-        rows, cut = {"second": seconds}, (chunk, chunk * max(chunks, 1))
-        yield ArraySpec("aggregate", rows, "float32", "W", "active power of the home", *cut)
-        yield ArraySpec("background", rows, "float32", "W", "active power of no appliance", *cut)
+        rows, chunking = {"second": seconds}, (chunk, chunk * max(chunks, 1))
+        yield ArraySpec("aggregate", rows, "float32", "W", "active power of the home", *chunking)
+        yield ArraySpec(
+            "background", rows, "float32", "W", "active power of no appliance", *chunking
+        )
         cells, meaning = rows | {"label": labels}, "active power of the appliance"
-        yield ArraySpec("power", cells, "float32", "W", meaning, *cut, by_column=True)
+        yield ArraySpec("power", cells, "float32", "W", meaning, *chunking, by_column=True)
         if not self.recipes_only:
             samples = {"sample": seconds * self.rate}
-            cut = (self.sizes.window, self.sizes.window * self.sizes.shard_examples)
-            yield ArraySpec("current", samples, "float32", "A", "current of the home", *cut)
+            chunking = (self.sizes.window, self.sizes.window * self.sizes.shard_examples)
+            yield ArraySpec("current", samples, "float32", "A", "current of the home", *chunking)

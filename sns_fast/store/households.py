@@ -13,17 +13,37 @@ from sns_fast.store.reader import BaseReader
 
 
 class Households(Mapping[str, Household]):
-    """The houses of a store, by name. Each is read when it is asked for."""
+    """The houses of a store of household power. It maps each name to a `Household`.
+
+    `open_households` returns one. A house is read from the store each time that you index it.
+
+    Examples:
+        >>> import sns_fast
+        >>> houses = sns_fast.open_households("houses.zarr")
+        >>> list(houses)
+        ['house_1', 'house_2', 'house_5']
+        >>> houses.appliances
+        ['dishwasher', 'fridge', 'kettle', 'microwave', 'washing_machine']
+        >>> houses["house_1"].aggregate.shape
+        (86400,)
+    """
 
     def __init__(self, reader: BaseReader, header: PowerHeader) -> None:
         self._reader, self._header = reader, header
-        self.appliances, self.period = header.appliances, header.period
+        self.appliances = header.appliances
+        """The labels of the appliances that any of the houses meters."""
+        self.period = header.period
+        """The length of a bin, in seconds."""
         self.simulated = header.simulated
+        """Whether any of the houses is simulated."""
         self.resampling = {
             key: header.config[key] for key in ("period", "hold", "floor", "ceiling")
         }
-        """The settings by which readings became bins."""
-        self.location, self.fingerprint = reader.files.address, reader.fingerprint
+        """The settings with which the readings were averaged into bins."""
+        self.location = reader.files.address
+        """The store's absolute path or URL."""
+        self.fingerprint = reader.fingerprint
+        """The digest of the store's contents."""
 
     def __getitem__(self, name: str) -> Household:
         info = self._header.houses[name]
@@ -36,7 +56,9 @@ class Households(Mapping[str, Household]):
             aggregate=self._reader.array("aggregate").read(rows),
             power=power,
             resolution=info.resolution,
-            resolutions={label: m.resolution for label, m in info.meters.items() if m.resolution},
+            resolutions={
+                label: meter.resolution for label, meter in info.meters.items() if meter.resolution
+            },
             timezone=info.timezone,
             notes=tuple(info.notes),
         )
@@ -54,7 +76,8 @@ class Households(Mapping[str, Household]):
             name: The house's name in this store.
 
         Returns:
-            Its published set, with the house in that set if this is certain. None if unknown.
+            The published set, such as "REFIT". If the house in that set is certain, it follows, as
+            in "REFIT/house_2". The result is None if the origin is unknown.
         """
         if self._kind_of(name) != "simulated":
             return self._header.houses[name].origin
@@ -81,10 +104,15 @@ class Households(Mapping[str, Household]):
         """Turn a user's choice of houses into their names.
 
         Args:
-            wanted: Names or numbers, where 2 stands for house_2. None means all.
+            wanted: Names or numbers, where 2 stands for house_2. None means all houses.
 
         Returns:
             The names of those houses in this store.
+
+        Examples:
+            >>> import sns_fast
+            >>> sns_fast.open_households("houses.zarr").choose_houses([2])
+            ['house_2']
         """
         return choose_houses(wanted, self)
 
@@ -92,28 +120,42 @@ class Households(Mapping[str, Household]):
         """Turn a user's choice of appliances into their labels.
 
         Args:
-            wanted: Names in any spelling. None means all.
-            houses: The names of the houses whose meters are chosen from.
+            wanted: Names in any spelling. None means all appliances.
+            houses: The names of the houses whose appliances can be chosen.
 
         Returns:
             The labels of those appliances in this store.
+
+        Examples:
+            >>> import sns_fast
+            >>> houses = sns_fast.open_households("houses.zarr")
+            >>> houses.choose_appliances(["Washing Machine"], houses)
+            ['washing_machine']
         """
         metered = [label for house in houses for label in self._header.houses[house].appliances]
         return choose_appliances(wanted, metered, self._header.config["synonyms"])
 
 
 def open_households(store: PathName) -> Households:
-    """Open a finished store of household power.
+    """Open a finished store of household power, as `import_power` makes it.
 
     Args:
-        store: Made by `import_power`: a folder, a zip archive, or a URL that starts with s3:// or
-            gs://.
+        store: A folder, a zip archive, or a URL that starts with s3:// or gs://.
 
     Returns:
-        A mapping from names, such as "house_1", to each `Household`.
+        A mapping from names, such as "house_1", to each `Household`. A house has the mean watts in
+        each bin, for its aggregate and for each metered appliance.
 
     Raises:
         StoreError: If the store is absent, unfinished, damaged or of another kind.
+
+    Examples:
+        >>> import sns_fast
+        >>> house = sns_fast.open_households("houses.zarr")["house_1"]
+        >>> house.period
+        60
+        >>> house.power["fridge"].shape == house.aggregate.shape
+        True
     """
     reader = BaseReader(store)
     if not isinstance(reader.header, PowerHeader):

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 
 from sns_fast import __version__
 from sns_fast.base.digests import digest_of
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, IntArray, Samples
 from sns_fast.recordings.source import SourceInfo
 from sns_fast.settings.config import LIBRARY_SECTIONS, Config
 from sns_fast.signatures.history import Given
@@ -30,6 +30,7 @@ STEADY = ("steady_begin", "steady_end", "rewind")
 
 Recordings: TypeAlias = Sequence[dict[str, Any]]
 
+# The files that a store can have. Only these are deleted when a store is replaced.
 OUR_KEY = re.compile(
     r"((signatures|train|validation|test|events)/)?zarr\.json"
     r"|(voltage|time|house|aggregate|power|signatures/(current|on|offset|length|label|device|split"
@@ -71,6 +72,7 @@ class ArraySpec:
 
     @property
     def shards(self) -> int:
+        """The number of shards."""
         return -(-self.shape[0] // self.shard_rows)
 
     @property
@@ -79,16 +81,20 @@ class ArraySpec:
         return _FILL_VALUES[np.dtype(self.dtype).kind]
 
     def key(self, shard: int) -> str:
+        """Give the path of a shard's file within the store."""
         return f"{self.path}/c/{shard}" + "/0" * (len(self.dimensions) - 1)
 
     def rows(self, shard: int) -> slice:
+        """Give the rows that a shard holds."""
         return slice(shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.shape[0]))
 
     def chunks(self, shard: int) -> slice:
+        """Give the chunks that a shard holds, counted over the whole array."""
         rows = self.rows(shard)
         return slice(rows.start // self.chunk_rows, -(-rows.stop // self.chunk_rows))
 
     def metadata(self) -> dict[str, Any]:
+        """Write the array's Zarr metadata."""
         blosc = {"cname": "lz4", "clevel": 5, "shuffle": "bitshuffle", "blocksize": 0}
         blosc["typesize"] = np.dtype(self.dtype).itemsize
         checksum = {"name": "crc32c"}
@@ -118,17 +124,23 @@ class ArraySpec:
 
 
 def flat_array(path: str, axis: str, size: int, dtype: str, units: str, meaning: str) -> ArraySpec:
-    """An array of one axis, in few and large chunks."""
+    """Describe an array of one axis, which is cut into a few large chunks."""
     chunk = min(size, 2**16)
     shard = chunk * min(-(-size // chunk), 64)
     return ArraySpec(path, {axis: size}, dtype, units, meaning, chunk, shard)
 
 
-def windows_per_shard(window: int, windows: int) -> int:
-    """Large shards are written fastest. A small store gets smaller ones, for workers to share."""
+def windows_per_shard(window: Samples, windows: int) -> int:
+    """Choose how many of a store's `windows` go into one shard.
+
+    Large shards are written fastest. A small store gets smaller ones, so that workers can share it.
+    """
     largest = min(max(_SHARD_SAMPLES // window, 1), 2**12)
-    halvings = len([shards for shards in (8, 16, 32) if windows < largest * shards])
-    return max(largest >> halvings, 1)
+    size = largest
+    for shards in (8, 16, 32):
+        if windows < largest * shards:
+            size //= 2
+    return max(size, 1)
 
 
 class SplitInfo(BaseModel):
@@ -170,30 +182,30 @@ class BaseHeader(BaseModel):
         return header
 
     def attributes(self) -> dict[str, Any]:
-        """The attributes as stored, so that a field of a later release changes no fingerprint."""
+        """Give the attributes as they are stored, so that a later field changes no fingerprint."""
         return self._stored or self.model_dump(mode="json")
 
     @abstractmethod
     def arrays(self) -> dict[str, ArraySpec]:
-        """Every array, by path."""
+        """Describe every array, by its path."""
 
     def rendered(self) -> dict[tuple[str, bool], list[str]]:
-        """The arrays that tasks write, by their split and by whether they are waveforms.
+        """List the arrays that tasks write, by their split and by whether they are waveforms.
 
-        Those under one key are cut into shards alike, so that a task writes a shard of each.
+        The arrays under one key are cut into shards alike, so that a task writes a shard of each.
         """
         return {}
 
     def fingerprint(self) -> str:
-        """Equal for stores with equal contents. Every shard carries it."""
+        """Digest the header. Stores with equal contents get equal digests, and shards carry it."""
         return json_digest(self.attributes())
 
     def nodes(self, recordings: Recordings) -> dict[str, dict[str, Any]]:
-        """The metadata of every group and array under the root, by path."""
+        """Write the metadata of every group and array under the root, by path."""
         return {path: spec.metadata() for path, spec in self.arrays().items()}
 
     def root(self, recordings: Recordings, *, complete: bool) -> dict[str, Any]:
-        """The root's metadata, with a copy of all the rest, which xarray looks for."""
+        """Write the root's metadata. It has a copy of all the rest, which xarray looks for."""
         state = {"fingerprint": self.fingerprint(), "complete": complete}
         copy = {"kind": "inline", "must_understand": False, "metadata": self.nodes(recordings)}
         return group(self.attributes() | state) | {"consolidated_metadata": copy}
@@ -219,7 +231,7 @@ class Header(BaseHeader):
     def describe(
         cls, library: Library, config: Config, splits: dict[str, SplitInfo], slots: int = 0
     ) -> Self:
-        """The header of a data set or, with no splits, of a library."""
+        """Make the header of a data set or, if there are no splits, of a library."""
         sections = None if splits else LIBRARY_SECTIONS
         window = config.window if splits else 0
         most = max((split.examples for split in splits.values()), default=0)
@@ -306,28 +318,38 @@ class Header(BaseHeader):
         labels = {"example": examples, "label": len(self.labels)}
         slots = {"example": examples, "slot": self.sizes.slots}
         chunk = 2 ** int(math.log2(_TABLE_CELLS // _TABLE_CHUNKS // max(len(self.labels), 32)))
-        cut = (chunk, chunk * min(-(-examples // chunk), _TABLE_CHUNKS))
-        yield ArraySpec(f"{split}/signature", slots, "int32", "1", "signature, or -1", *cut)
-        yield ArraySpec(f"{split}/start", slots, "int32", "sample", "start in the window", *cut)
-        yield ArraySpec(f"{split}/stop", slots, "int32", "sample", "stop in the window", *cut)
-        yield ArraySpec(f"{split}/gain", slots, "float32", "1", "factor on the current", *cut)
-        yield ArraySpec(f"{split}/walk", slots, "int32", "1", "seed of sustaining, or -1", *cut)
+        chunking = (chunk, chunk * min(-(-examples // chunk), _TABLE_CHUNKS))
+        yield ArraySpec(f"{split}/signature", slots, "int32", "1", "signature, or -1", *chunking)
+        yield ArraySpec(
+            f"{split}/start", slots, "int32", "sample", "start in the window", *chunking
+        )
+        yield ArraySpec(f"{split}/stop", slots, "int32", "sample", "stop in the window", *chunking)
+        yield ArraySpec(f"{split}/gain", slots, "float32", "1", "factor on the current", *chunking)
+        yield ArraySpec(
+            f"{split}/walk", slots, "int32", "1", "seed of sustaining, or -1", *chunking
+        )
         if self.recipe != RECIPE:
-            yield ArraySpec(f"{split}/grid", slots, "int32", "1", "seed of the grid, or -1", *cut)
-            yield ArraySpec(f"{split}/variant", slots, "int32", "1", "seed of the device", *cut)
-            yield ArraySpec(f"{split}/variety", slots, "float32", "1", "change of device", *cut)
-        yield ArraySpec(f"{split}/labels", labels, "uint8", "1", "presence", *cut)
-        yield ArraySpec(f"{split}/power", labels, "float32", "W", "mean active power", *cut)
+            yield ArraySpec(
+                f"{split}/grid", slots, "int32", "1", "seed of the grid, or -1", *chunking
+            )
+            yield ArraySpec(
+                f"{split}/variant", slots, "int32", "1", "seed of the device", *chunking
+            )
+            yield ArraySpec(
+                f"{split}/variety", slots, "float32", "1", "change of device", *chunking
+            )
+        yield ArraySpec(f"{split}/labels", labels, "uint8", "1", "presence", *chunking)
+        yield ArraySpec(f"{split}/power", labels, "float32", "W", "mean active power", *chunking)
         if not self.recipes_only:
             time = {"example": examples, "time": self.sizes.window}
-            cut = (1, self.sizes.shard_examples)
-            yield ArraySpec(f"{split}/current", time, "float32", "A", "mixture", *cut)
+            chunking = (1, self.sizes.shard_examples)
+            yield ArraySpec(f"{split}/current", time, "float32", "A", "mixture", *chunking)
 
 
 def library_values(
-    library: Library, config: Config, signature_split: Array | None
+    library: Library, config: Config, signature_split: IntArray | None
 ) -> dict[str, Array]:
-    """The values of the arrays outside the splits, by path."""
+    """Collect the values of the arrays outside the splits, by path."""
     names = ("current", "on", "offset", "length", "label", "device")
     values = {f"signatures/{name}": getattr(library, name) for name in names}
     for name, steady in zip(STEADY, vars(library.steady).values(), strict=True):
@@ -343,11 +365,12 @@ def library_values(
 
 
 def recordings_of(library: Library) -> list[dict[str, Any]]:
-    """The account of every recording, as the attributes of `signatures` hold it."""
+    """List what became of every recording, as the attributes of `signatures` hold it."""
     return [vars(outcome) | {"marks": list(outcome.marks)} for outcome in library.recordings]
 
 
 def group(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Write the Zarr metadata of a group."""
     return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
 
 

@@ -13,7 +13,15 @@ def open_files(location: PathName) -> Files:
         location: A folder, a zip archive, or a URL that starts with s3:// or gs://.
 
     Returns:
-        An object that reads and writes them. Its `address` is valid from any working folder.
+        An object that reads and writes the files by their paths within the store. Its `address` is
+        valid from any working folder, so it can be sent to a worker.
+
+    Examples:
+        >>> import sns_fast
+        >>> files = sns_fast.toolkit.open_files("notes")
+        >>> files.write("first.txt", b"hello")
+        >>> files.read("first.txt")
+        b'hello'
     """
     if "://" in str(location):
         from sns_fast.store.remote import RemoteFiles

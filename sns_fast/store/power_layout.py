@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, NonNegativeInt, PositiveInt
 
+from sns_fast.base.units import Seconds, Watts
 from sns_fast.store.layout import ArraySpec, BaseHeader
 
 _CHUNK_CELLS = 2**18
@@ -15,21 +16,23 @@ class MeterInfo(BaseModel):
 
     coverage: float
     """The share of the house's bins in which its power is known."""
-    mean: float | None
-    """Its watts over those bins."""
-    resolution: float | None
-    """The usual seconds between its own readings; None if they have no pace."""
+    mean: Watts | None
+    """Its mean power over those bins."""
+    resolution: Seconds | None
+    """The usual time between its own readings, or None if they do not come regularly."""
 
 
 class HouseInfo(BaseModel):
     """One house's rows, and what was met in its readings."""
 
     start: int
-    """Of its first bin, in Unix seconds."""
+    """The time at which its first bin begins, in Unix seconds."""
     offset: NonNegativeInt
+    """Its first row in the store's arrays."""
     length: PositiveInt
+    """The number of its rows."""
     appliances: list[str]
-    """Those that it meters."""
+    """The appliances that it meters."""
     missing: float
     """The share of its aggregate that is missing."""
     counts: dict[str, int]
@@ -39,20 +42,22 @@ class HouseInfo(BaseModel):
     """Whether that is "active" or "apparent" power, or "mixed"; None if its source does not say."""
     origin: str | None = None
     """The published set, and the house in it if that is certain, as in "REFIT/house_2"."""
-    mean: float | None = None
-    """The watts of its aggregate, over the bins that are not missing."""
-    resolution: float | None = None
-    """The usual seconds between the aggregate's own readings; None if unknown."""
+    mean: Watts | None = None
+    """The mean of its aggregate, over the bins that are not missing."""
+    resolution: Seconds | None = None
+    """The usual time between the aggregate's own readings, or None if that is unknown."""
     timezone: str | None = None
-    """That of its clocks; None if unknown."""
+    """The time zone of its clocks, or None if that is unknown."""
     meters: dict[str, MeterInfo] = {}
-    """For each of its appliances."""
+    """What is known of each of its appliances."""
     left_out: dict[str, str] = {}
     """The columns of its tables that were not imported, each with the reason."""
     notes: list[str] = []
 
 
 class PowerHeader(BaseHeader):
+    """The header of a store of household power."""
+
     kind: Literal["power"] = "power"
     period: PositiveInt
     appliances: list[str]

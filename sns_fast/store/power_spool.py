@@ -11,7 +11,7 @@ import numpy as np
 from sns_fast.base.errors import StoreError, cause_of
 from sns_fast.base.machine import cores, worker_limit
 from sns_fast.base.threads import Threads
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, Float32Array
 from sns_fast.power.households import Household
 from sns_fast.store.power_layout import PowerHeader
 from sns_fast.store.shards import DamagedShard
@@ -47,7 +47,7 @@ class PowerSpool:
             self._file.flush()
 
     def write(self, writer: StoreWriter, header: PowerHeader, *, resumed: bool) -> None:
-        """Write every shard of a store that has been begun, but for those that are intact."""
+        """Write every shard of a store that has been begun, except for those that are intact."""
 
         def write_shard(place: tuple[str, int]) -> None:
             path, shard = place
@@ -65,6 +65,7 @@ class PowerSpool:
         Threads(min(worker_limit.get() or cores(), _SHARDS_IN_MEMORY)).run(write_shard, shards)
 
     def _fill(self, values: Array, path: str, rows: slice, header: PowerHeader) -> None:
+        """Fill `values` with these rows of the array at `path`, house by house."""
         for index, house in enumerate(header.houses.values()):
             begin = max(rows.start - house.offset, 0)
             end = min(rows.stop - house.offset, house.length)
@@ -85,7 +86,7 @@ class PowerSpool:
                     place += _CELL_BYTES * house.length
                     part[:, header.appliances.index(label)] = self._read(place, len(part))
 
-    def _read(self, place: int, count: int) -> Array:
+    def _read(self, place: int, count: int) -> Float32Array:
         with self._reading:
             self._file.seek(place)
             return np.frombuffer(self._file.read(_CELL_BYTES * count), np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from sns_fast.base.errors import StoreError
-from sns_fast.base.units import PathName
+from sns_fast.base.units import Bytes, PathName
 from sns_fast.homes.config import HomesConfig
 from sns_fast.settings.config import Config, with_later_keys
 from sns_fast.settings.sections import load_settings
@@ -34,7 +34,7 @@ _HEADERS: dict[str, type[BaseHeader]] = {"power": PowerHeader, "homes": HomesHea
 
 
 def read_json(files: Files, key: str) -> dict[str, Any] | None:
-    """A metadata file; None if it is absent or not a JSON object."""
+    """Read a metadata file. The result is None if it is absent or is not a JSON object."""
     with files.explain(f"cannot read {key}"):
         try:
             content = json.loads(files.read(key))
@@ -44,7 +44,7 @@ def read_json(files: Files, key: str) -> dict[str, Any] | None:
 
 
 def read_root(files: Files) -> dict[str, Any] | None:
-    """The root's metadata, if a store of ours is there in any state."""
+    """Read the root's metadata, if a store of ours is there, whether finished or not."""
     root = read_json(files, METADATA) or {}
     attributes = root.get("attributes")
     return root if isinstance(attributes, dict) and attributes.get("format") == FORMAT else None
@@ -58,6 +58,11 @@ def is_store(location: PathName) -> bool:
 
     Returns:
         True for a store of any kind, finished or not.
+
+    Examples:
+        >>> import sns_fast
+        >>> sns_fast.toolkit.is_store("library.zarr"), sns_fast.toolkit.is_store("nothing-here")
+        (True, False)
     """
     return read_root(open_files(location)) is not None
 
@@ -70,6 +75,11 @@ def kind_of(location: PathName) -> str | None:
 
     Returns:
         "dataset", "library", "homes" or "power", or None if no store is there.
+
+    Examples:
+        >>> import sns_fast
+        >>> sns_fast.toolkit.kind_of("houses.zarr")
+        'power'
     """
     root = read_root(open_files(location))
     return None if root is None else str(root["attributes"].get("kind"))
@@ -83,6 +93,15 @@ def fingerprint_of(location: PathName) -> str | None:
 
     Returns:
         The digest in hexadecimal, or None if no store is there.
+
+    Examples:
+        A copy of a store has the same fingerprint.
+
+        >>> import sns_fast
+        >>> import shutil
+        >>> copy = shutil.copytree("library.zarr", "copy.zarr")
+        >>> sns_fast.toolkit.fingerprint_of(copy) == sns_fast.toolkit.fingerprint_of("library.zarr")
+        True
     """
     root = read_root(open_files(location))
     return None if root is None else str(root["attributes"].get("fingerprint"))
@@ -127,7 +146,7 @@ class BaseReader:
         """The root's copy of every other node's metadata."""
         return dict((self.root.get("consolidated_metadata") or {}).get("metadata", {}))
 
-    def size(self) -> int:
+    def size(self) -> Bytes:
         with self.files.explain("cannot list the store"):
             return sum(size for _, size in self.files.walk())
 
@@ -151,14 +170,15 @@ class StoreReader(BaseReader):
 
     @cached_property
     def recordings(self) -> list[dict[str, Any]]:
-        """The account of every recording, from whichever of its two copies is intact."""
+        """What became of every recording, from whichever of the two stored copies is intact."""
 
         def intact(node: dict[str, Any] | None) -> list[dict[str, Any]] | None:
             listed = (node or {}).get("attributes", {}).get("recordings")
             return listed if json_digest(listed) == self.header.library_digest else None
 
         found = intact(self.consolidated.get("signatures"))
-        found = found or intact(read_json(self.files, f"signatures/{METADATA}"))
+        if not found:
+            found = intact(read_json(self.files, f"signatures/{METADATA}"))
         if found is None:
             raise self._altered()
         return found
@@ -215,6 +235,6 @@ class StoreReader(BaseReader):
 
 
 def open_store(location: PathName) -> BaseReader:
-    """The reader that fits a finished store's kind."""
+    """Open a finished store with the reader that fits its kind."""
     reader = BaseReader(location)
     return StoreReader(location) if isinstance(reader.header, Header) else reader

@@ -1,4 +1,4 @@
-"""Stores in S3 and Google Cloud Storage, through fsspec, which finds credentials as usual."""
+"""Stores in S3 and Google Cloud Storage. They are reached by fsspec, which finds credentials."""
 
 import asyncio
 import re
@@ -11,7 +11,7 @@ import fsspec.asyn
 
 from sns_fast.base.errors import StoreError, without_secrets
 from sns_fast.base.tasks import batched
-from sns_fast.base.units import Array
+from sns_fast.base.units import UInt8Array
 from sns_fast.store.files import Files
 
 _SCHEMES = ("s3", "gs")
@@ -66,7 +66,9 @@ class RemoteFiles(Files):
                 raise failures[0]
         return blocks
 
-    def write(self, key: str, data: bytes | Iterable[Array], *, exclusive: bool = False) -> None:
+    def write(
+        self, key: str, data: bytes | Iterable[UInt8Array], *, exclusive: bool = False
+    ) -> None:
         content = data if isinstance(data, bytes) else b"".join(piece.tobytes() for piece in data)
         with self._connected() as bucket:
             bucket.pipe_file(

@@ -8,20 +8,20 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, Bytes, Int64Array, IntArray, UInt8Array
 from sns_fast.kernels import chunks as kernels
 from sns_fast.kernels.simd import LANES, aligned_bytes
 from sns_fast.store.files import PAGE, Files
 from sns_fast.store.layout import ArraySpec
 from sns_fast.store.shards import BAD_CHECKSUM, BAD_FRAME, OTHER_TAG, TAG, ShardedArray
 
-Encode: TypeAlias = Callable[[int, Array, Array], tuple[int, int]]
+Encode: TypeAlias = Callable[[int, UInt8Array, Int64Array], tuple[int, int]]
 """Like `Renderer.encode`, but its first argument is the chunk of the shard to begin with."""
 
-Compare: TypeAlias = Callable[[slice, Array, Array, Array], tuple[int, int]]
+Compare: TypeAlias = Callable[[slice, UInt8Array, UInt8Array, Int64Array], tuple[int, int]]
 """Like `decode_chunks`, but its first argument says which of the wanted chunks these are."""
 
-_PIECE = 2**24
+_PIECE_BYTES = 2**24
 _CAUSES = {
     kernels.OTHER_TAG: OTHER_TAG,
     kernels.BAD_CHECKSUM: BAD_CHECKSUM,
@@ -31,7 +31,7 @@ _thread = threading.local()
 
 
 def split_array(files: Files, spec: ArraySpec, fingerprint: str) -> ShardedArray:
-    """The fastest reader and writer of this array."""
+    """Choose the fastest reader and writer for this array."""
     kind = KernelArray if np.dtype(spec.dtype).itemsize == 4 else ShardedArray
     return kind(files, spec, fingerprint)
 
@@ -64,7 +64,7 @@ class KernelArray(ShardedArray):
     def write(self, shard: int, values: Array) -> None:
         self.write_encoded(shard, self._encoder(values), nullcontext())
 
-    def stored_bytes(self, rows: Array) -> int:
+    def stored_bytes(self, rows: Array) -> Bytes:
         return sum(map(len, self.pieces(0, 1, self._encoder(rows), nullcontext()))) - self._tail
 
     def write_encoded(
@@ -75,9 +75,12 @@ class KernelArray(ShardedArray):
 
     def pieces(
         self, shard: int, chunks: int, encode: Encode, semaphore: AbstractContextManager[Any]
-    ) -> Iterator[Array]:
-        """A shard in pieces that start on a page, for direct writes. Each overwrites the last."""
-        room = max(_PIECE, kernels.chunk_bound(self._cells)) + PAGE
+    ) -> Iterator[UInt8Array]:
+        """Encode a shard in pieces that start on a page of memory, as direct writes need.
+
+        All pieces share one buffer, so each must be written before the next is asked for.
+        """
+        room = max(_PIECE_BYTES, kernels.chunk_bound(self._cells)) + PAGE
         buffer, sizes = _scratch(room + self._tail), np.empty(chunks, np.int64)
         done = used = 0
         while True:
@@ -88,13 +91,17 @@ class KernelArray(ShardedArray):
                 buffer.data[used : used + self._tail] = self._make_tail(shard, sizes)
                 yield buffer[: used + self._tail]
                 return
+            # A direct write takes only whole pages, so the rest begins the next piece.
             rest = used % PAGE
             yield buffer[: used - rest]
             buffer[:rest], used = buffer[used - rest : used], rest
 
-    def scan(self, chunks: Array, compare: Compare) -> int | None:
-        """Pass the bytes of these chunks to `compare`. Returns the first one with other values."""
-        known, shards = self._known, chunks // self._chunks
+    def scan(self, chunks: IntArray, compare: Compare) -> int | None:
+        """Pass the bytes of these chunks to `compare`, and raise if one is damaged.
+
+        Returns the first chunk whose values `compare` finds wrong, or None.
+        """
+        known, shards = self._indexes, chunks // self._chunks
         numbers = shards.tolist()
         for shard in {*numbers}.difference(known.keys):
             self._learn_index(shard, known)
@@ -103,7 +110,7 @@ class KernelArray(ShardedArray):
         places[:, 0], places[:, 1] = known.tag_places[shards], known.places[chunks]
         tags, sizes = known.tags[shards], places[:, 1, 1].copy()
         stride = TAG + int(np.maximum.reduce(sizes, initial=0)) + LANES
-        step = max(_PIECE // stride, 1)
+        step = max(_PIECE_BYTES // stride, 1)
         for first in range(0, chunks.size, step):
             part = slice(first, first + step)
             data = _scratch(step * stride)[: step * stride].reshape(step, stride)
@@ -120,10 +127,12 @@ class KernelArray(ShardedArray):
                 raise self._damaged(numbers[first + row], _CAUSES[fault])
         return None
 
-    def _read_chunks(self, chunks: Array) -> Array:
+    def _read_chunks(self, chunks: IntArray) -> Array:
         out = np.empty((chunks.size, self._cells), np.float32)
 
-        def decode(part: slice, data: Array, tags: Array, sizes: Array) -> tuple[int, int]:
+        def decode(
+            part: slice, data: UInt8Array, tags: UInt8Array, sizes: Int64Array
+        ) -> tuple[int, int]:
             return kernels.decode_chunks(data, tags, sizes, out[part])
 
         self.scan(chunks, decode)
@@ -133,18 +142,18 @@ class KernelArray(ShardedArray):
         cells = self._whole_chunks(values).view(np.float32).reshape(-1, self._cells)
         bound = kernels.chunk_bound(self._cells)
 
-        def encode(first: int, out: Array, sizes: Array) -> tuple[int, int]:
+        def encode(first: int, out: UInt8Array, sizes: Int64Array) -> tuple[int, int]:
             fitting = cells[first:][: min(len(out) // bound, len(sizes))]
             return len(fitting), kernels.encode_chunks(fitting, 1, out, sizes)
 
         return encode
 
-    def _chunks_of(self, shard: int) -> Array:
+    def _chunks_of(self, shard: int) -> IntArray:
         chunks = self.spec.chunks(shard)
         return np.arange(chunks.start, chunks.stop)
 
     @cached_property
-    def _known(self) -> _Index:
+    def _indexes(self) -> _Index:
         return _Index(self._all_chunks, self.spec.shards)
 
     def _learn_index(self, shard: int, known: _Index) -> None:
@@ -157,14 +166,14 @@ class KernelArray(ShardedArray):
     def _explain(self, shards: list[int]) -> None:
         """Raise the OSError that is being handled, about the shard that it concerns."""
         for shard in dict.fromkeys(shards):
-            self._learn_index(shard, self._known)
+            self._learn_index(shard, self._indexes)
         with self.files.explain(f"cannot read {self.spec.path}"):
             raise
 
 
-def _scratch(size: int) -> Array:
-    """This thread's buffer, which starts on a page. It is kept, as new pages are slow to touch."""
-    buffer: Array | None = _thread.__dict__.get("buffer")
+def _scratch(size: int) -> UInt8Array:
+    """Get this thread's buffer, which starts on a page. It is kept, since new memory is slow."""
+    buffer: UInt8Array | None = _thread.__dict__.get("buffer")
     if buffer is None or buffer.size < size:
-        _thread.buffer = buffer = aligned_bytes(max(size, _PIECE), PAGE)
+        _thread.buffer = buffer = aligned_bytes(max(size, _PIECE_BYTES), PAGE)
     return buffer

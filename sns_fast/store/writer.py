@@ -11,7 +11,7 @@ from typing import Any
 
 from sns_fast.base.errors import StoreError
 from sns_fast.base.threads import Threads
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, Bytes, Seconds
 from sns_fast.settings.sections import config_differences
 from sns_fast.store.files import TEMPORARY, Files, temporary_name
 from sns_fast.store.layout import (
@@ -26,12 +26,12 @@ from sns_fast.store.layout import (
 from sns_fast.store.reader import read_json, read_root
 from sns_fast.store.shards import DamagedShard, ShardedArray
 
-_LOCK_PATIENCE = 3.0
+_LOCK_TIMEOUT: Seconds = 3.0
 _TO_SAVE_ROOM = {
     "dataset": "; make fewer examples, or use --recipes-only",
     "homes": "; make fewer homes or days, or use --recipes-only",
 }
-_DESKTOP_LITTER = (".DS_Store", "Thumbs.db")
+_DESKTOP_FILES = (".DS_Store", "Thumbs.db")
 
 
 def check_target(files: Files, sources: list[str]) -> None:
@@ -43,15 +43,15 @@ def check_target(files: Files, sources: list[str]) -> None:
 
 
 def attributes_of_target(files: Files) -> dict[str, Any] | None:
-    """The attributes of the store at `files`, or None if the place is empty.
+    """Read the attributes of the store at `files`. The result is None if the place is empty.
 
     Raises `StoreError` if the place holds anything else.
     """
     if root := read_root(files):
         return dict(root["attributes"])
     with files.explain("cannot hold a store"):
-        used = any(not _is_litter(key) for key, _ in files.walk())
-    # Again, as another run may have begun a store meanwhile; its first file is the root.
+        used = any(not _is_leftover(key) for key, _ in files.walk())
+    # Another run may have begun a store meanwhile. Its first file is the root, so read that again.
     root = read_root(files)
     if used and root is None:
         raise StoreError(
@@ -61,13 +61,16 @@ def attributes_of_target(files: Files) -> dict[str, Any] | None:
 
 
 def differences(attributes: dict[str, Any], header: BaseHeader) -> list[str]:
-    """How the request that began a store differs from the one that `header` describes."""
+    """Say how the request that began a store differs from the one that `header` describes."""
 
     def request(attributes: dict[str, Any]) -> dict[str, Any]:
         return {"the version of sns-fast": attributes["software_version"], **attributes["config"]}
 
     def sources(attributes: dict[str, Any]) -> dict[str, str]:
-        return {s["digest"]: f"{s['name']} ({s['digest'][:8]})" for s in attributes["sources"]}
+        return {
+            source["digest"]: f"{source['name']} ({source['digest'][:8]})"
+            for source in attributes["sources"]
+        }
 
     new = header.model_dump(mode="json")
     if "config" not in attributes:
@@ -94,8 +97,8 @@ class StoreWriter:
     def array(self, path: str) -> ShardedArray:
         return ShardedArray(self.files, self.specs[path], self.fingerprint)
 
-    def check(self, needed: int, *, overwrite: bool) -> None:
-        """Find, while nothing has been touched, every reason why writing would fail."""
+    def check(self, needed: Bytes, *, overwrite: bool) -> None:
+        """Raise if a store of `needed` bytes cannot be written here. Nothing is changed yet."""
         attributes = attributes_of_target(self.files)
         replacing = finished = False
         if attributes is not None:
@@ -111,7 +114,7 @@ class StoreWriter:
             must_list = replacing or free is not None
             for key, size in self.files.walk() if must_list else ():
                 held += size
-                if replacing and not OUR_KEY.fullmatch(key) and not _is_litter(key):
+                if replacing and not OUR_KEY.fullmatch(key) and not _is_leftover(key):
                     raise StoreError(
                         f"{self.files.location}: holds {key}, which is not part of a store: "
                         "move it away before overwriting"
@@ -126,7 +129,7 @@ class StoreWriter:
     @contextmanager
     def claim(self, *, overwrite: bool) -> Iterator[bool]:
         """Reserve the place for this store while the block runs, and yield whether it resumes."""
-        deadline = time.monotonic() + _LOCK_PATIENCE
+        deadline = time.monotonic() + _LOCK_TIMEOUT
         resumed = True
         with self.files.explain("cannot write the store"):
             while True:
@@ -150,14 +153,13 @@ class StoreWriter:
 
     @contextmanager
     def begin(self, values: dict[str, Array], *, overwrite: bool) -> Iterator[bool]:
-        """Claim the store, and write its metadata and these arrays; say if it is being resumed."""
+        """Claim the store, and write its metadata and these arrays. Yield whether it is resumed."""
         with self.claim(overwrite=overwrite) as resumed:
             steps = [partial(self._write_metadata, resumed=resumed)]
-            steps += [
-                partial(self.write_shard, path, n, array[self.specs[path].rows(n)], resumed=resumed)
-                for path, array in values.items()
-                for n in range(self.specs[path].shards)
-            ]
+            for path, array in values.items():
+                for shard in range(self.specs[path].shards):
+                    rows = array[self.specs[path].rows(shard)]
+                    steps.append(partial(self.write_shard, path, shard, rows, resumed=resumed))
             Threads(writing=True).run(operator.call, steps)
             yield resumed
 
@@ -175,7 +177,7 @@ class StoreWriter:
                 return
         array.write(shard, values)
 
-    def finish(self) -> int:
+    def finish(self) -> Bytes:
         """Mark the store complete, provided that every shard is there, and return its bytes."""
         shards = size = 0
         leftovers = []
@@ -209,7 +211,8 @@ class StoreWriter:
 
     def _check_may_replace(self, attributes: dict[str, Any], overwrite: bool) -> None:
         found = differences(attributes, self.header)
-        # The same request may have been cut short on another processor before its signatures.
+        # An unfinished store of the same request is replaced without --overwrite. Another processor
+        # began it, and was stopped before it had written its signatures.
         if not overwrite and (found or attributes.get("complete")):
             found = found or ["its signatures are damaged, and this machine rounds them otherwise"]
             raise StoreError(
@@ -218,6 +221,7 @@ class StoreWriter:
             )
 
     def _begin(self) -> bool:
+        """Write the root into an empty place. Return False if another run was faster."""
         try:
             self.write_root(complete=False, exclusive=True)
         except FileExistsError:
@@ -225,6 +229,7 @@ class StoreWriter:
         return True
 
     def _replace(self) -> bool:
+        """Empty the other store, and begin ours. Return False if another run is in the way."""
         with self.files.lock(exclusive=True) as alone:
             attributes = attributes_of_target(self.files)
             if not alone or attributes is None or self._is_this_store(attributes):
@@ -235,22 +240,24 @@ class StoreWriter:
             emptied = {"format": FORMAT, "format_version": FORMAT_VERSION, "complete": False}
             self.files.write(METADATA, _encode(group(emptied)))
             keys = (key for key, _ in self.files.walk() if key != METADATA)
-            self.files.remove(key for key in keys if OUR_KEY.fullmatch(key) or _is_litter(key))
+            self.files.remove(key for key in keys if OUR_KEY.fullmatch(key) or _is_leftover(key))
             self.write_root(complete=False)
             return True
 
 
 def same_node(found: dict[str, Any] | None, expected: dict[str, Any]) -> bool:
-    """Whether a node's metadata says all that it should. Users may add attributes."""
-    return (
-        found is not None
-        and all(found.get(key) == value for key, value in expected.items() if key != "attributes")
-        and all(found.get("attributes", {}).get(k) == v for k, v in expected["attributes"].items())
-    )
+    """Tell whether a node's metadata says all that it should. Users may add attributes."""
+    if found is None:
+        return False
+    if any(found.get(key) != value for key, value in expected.items() if key != "attributes"):
+        return False
+    attributes = found.get("attributes", {})
+    return all(attributes.get(key) == value for key, value in expected["attributes"].items())
 
 
-def _is_litter(key: str) -> bool:
-    return bool(TEMPORARY.fullmatch(key)) or key.endswith(_DESKTOP_LITTER)
+def _is_leftover(key: str) -> bool:
+    """Tell whether a file is a temporary one of ours, or one that a file manager leaves behind."""
+    return bool(TEMPORARY.fullmatch(key)) or key.endswith(_DESKTOP_FILES)
 
 
 def _encode(node: dict[str, Any]) -> bytes:

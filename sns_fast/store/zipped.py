@@ -19,7 +19,7 @@ from sns_fast.base.errors import SourceError, StoreError, cause_of
 from sns_fast.base.files import ARCHIVE_DAMAGE
 from sns_fast.base.nested import start_of_member
 from sns_fast.base.outputs import lies_in
-from sns_fast.base.units import Array, PathName
+from sns_fast.base.units import Int64Array, PathName, UInt8Array
 from sns_fast.store.files import DamagedFile, Files, gather_from_disk, read_from_disk
 from sns_fast.store.layout import METADATA
 
@@ -29,7 +29,7 @@ _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile
 
 
 class UnreadableArchive(StoreError, SourceError):
-    """Nothing tells whether such an archive held a store or recordings."""
+    """A zip archive cannot be read. It is both kinds of error, since it might hold either."""
 
 
 class ZipFiles(Files):
@@ -74,7 +74,7 @@ class ZipFiles(Files):
         moved = [(start + min(begin, size), start + min(end, size)) for begin, end in ranges]
         return read_from_disk(path, moved)
 
-    def gather(self, keys: list[str], places: Array, out: Array) -> None:
+    def gather(self, keys: list[str], places: Int64Array, out: UInt8Array) -> None:
         for key in set(keys).difference(self._places):
             self._place(key)
         paths, starts = zip(*map(self._places.__getitem__, keys), strict=True)
@@ -96,7 +96,9 @@ class ZipFiles(Files):
             "work on an unzipped folder, and zip that afterwards"
         )
 
-    def write(self, key: str, data: bytes | Iterable[Array], *, exclusive: bool = False) -> None:
+    def write(
+        self, key: str, data: bytes | Iterable[UInt8Array], *, exclusive: bool = False
+    ) -> None:
         self.check_writable()
 
     def remove(self, keys: Iterable[str]) -> None:
@@ -113,7 +115,7 @@ class ZipFiles(Files):
         return member
 
     def _place(self, key: str) -> tuple[str, int]:
-        """The file on disk that has a member's plain bytes, and where they begin in it."""
+        """Find the file on disk that has a member's plain bytes, and where they begin in it."""
         if (place := self._places.get(key)) is None:
             member = self._member(key)
             if _is_compressed(member):
@@ -146,7 +148,10 @@ class ZipFiles(Files):
 
     @contextmanager
     def _opened(self, key: str) -> Iterator[zipfile.ZipExtFile]:
-        """A member, whose checksum is checked at its end. `ZipFile` would list all anew."""
+        """Open a member, and check its checksum at its end.
+
+        `ZipFile` is not used, because it would list all the members again.
+        """
         member = self._member(key)
         with open(self.address, "rb") as archive, _as_damage():
             archive.seek(start_of_member(archive, member))
@@ -154,7 +159,7 @@ class ZipFiles(Files):
 
 
 def is_zip(location: PathName) -> bool:
-    """Whether a local path is a zip archive, or is named as one and is no folder."""
+    """Tell whether a local path is a zip archive, or is named like one and is not a folder."""
     if os.path.isdir(location):
         return False
     named = str(location).lower().endswith(".zip")
@@ -163,7 +168,10 @@ def is_zip(location: PathName) -> bool:
 
 @lru_cache(maxsize=8)
 def _list_members(location: str, version: str) -> dict[str, zipfile.ZipInfo]:
-    """The members of the archive's store by their keys, kept for each `version` of the file."""
+    """List the members of the archive's store by their keys.
+
+    `version` changes with the file, so that the cache never gives the list of an earlier archive.
+    """
     try:
         with zipfile.ZipFile(location) as archive:
             listed = archive.infolist()
@@ -210,9 +218,10 @@ _folders: list[str] = []
 
 
 def _temporary_folder() -> str:
-    """This process's folder for unpacked members, or that of the one that it was forked from."""
+    """Get this process's folder for unpacked members, or that of its parent after a fork."""
     if not _folders or not os.path.isdir(_folders[-1]):
-        _folders.append(folder := tempfile.mkdtemp(prefix="sns-fast-"))
+        folder = tempfile.mkdtemp(prefix="sns-fast-")
+        _folders.append(folder)
         # Unlike atexit's, this also runs in a forked worker, and only in the process that asked.
         Finalize(None, shutil.rmtree, (folder,), {"ignore_errors": True}, exitpriority=0)
     return _folders[-1]
