@@ -223,7 +223,11 @@ def vi_image(
         >>> images = sns_fast.features.vi_image([voltage / 64, np.sin(angle)], voltage, size=5)
         >>> for rows in np.where(images > 0, "#", ".").swapaxes(0, 1):
         ...     print(*("".join(row) for row in rows), sep="   ")
-        ???
+        #....   #####
+        .#...   #...#
+        ..#..   #...#
+        ...#.   #...#
+        ....#   #####
     """
     if not 1 <= size <= MAX_IMAGE_SIZE:
         raise ValueError(f"size must be from 1 to {MAX_IMAGE_SIZE:,}")

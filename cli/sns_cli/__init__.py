@@ -1,1 +1,1 @@
-"""The commands: parse, call, print."""
+"""The commands. Each parses its options, calls one public function, and prints the result."""

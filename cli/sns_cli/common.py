@@ -56,36 +56,48 @@ class Commands(click.Group):
 
 
 def _collect_garbage_seldom() -> None:
-    """Python's search for cycles, as libraries load and at exit, is much of a short command."""
+    """Run Python's garbage collector less often, and let it skip its work at exit.
+
+    It would otherwise take much of a short command's time, while the libraries load.
+    """
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 
 
 def _restart_in_utf8() -> None:
-    """In ASCII, Python can neither open a file nor take an argument with an accent.
+    """Start Python again, with UTF-8 as its encoding.
 
-    It chooses UTF-8 by itself under most such locales, and can only do so as it starts.
+    In ASCII, Python can neither open a file nor take an argument with an accent. Under most such
+    locales it chooses UTF-8 by itself, but it can only do so as it starts.
     """
-    script_is_spent = sys.argv[0] in ("", "-")  # it came through standard input
-    if os.environ.get("PYTHONUTF8") != "1" and not script_is_spent:
+    # A script that came through standard input cannot be read a second time.
+    from_standard_input = sys.argv[0] in ("", "-")
+    if os.environ.get("PYTHONUTF8") != "1" and not from_standard_input:
         arguments = [sys.executable, *sys.orig_argv[1:]]
         os.execve(sys.executable, arguments, os.environ | {"PYTHONUTF8": "1"})
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
-config_option = click.option("--config", metavar="FILE", help="Settings in TOML.")
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as JSON, for a program to read."
+)
+config_option = click.option(
+    "--config", metavar="FILE", help="A TOML file with further settings. Options override it."
+)
 overwrite_option = click.option(
-    "--overwrite", is_flag=True, help="Replace a different sns-fast store at the output path."
+    "--overwrite",
+    is_flag=True,
+    help="Replace a different sns-fast store at the output path. Other files are never replaced.",
 )
 overwrite_file_option = click.option(
     "--overwrite",
     is_flag=True,
-    help="Replace a file that this command did not write. An input is never replaced.",
+    help="Replace the output file even if this command did not write it. An input is never "
+    "replaced.",
 )
 
 
 def _limit_pools(context: click.Context, _: Any, workers: int | None) -> int | None:
-    """This comes before the command, since the pool of polars is sized only once."""
+    """Limit the libraries' threads. This runs before the command, as polars sizes its pool once."""
     if workers is not None:
         from sns_fast.base.machine import pools_of
 
@@ -98,28 +110,46 @@ workers_option = click.option(
     type=click.IntRange(min=1),
     callback=_limit_pools,
     metavar="N",
-    help="The most threads or processes on this machine. By default, one for each core.",
+    help="The most threads or processes to use on this machine. The default is one for each core.",
 )
 scheduler_option = click.option(
     "--scheduler",
     metavar="ADDRESS",
-    help="Run on this Dask scheduler, or that of a scheduler file.",
+    help="Run on a Dask cluster. Give its scheduler's address, or a scheduler file.",
 )
 device_option = click.option(
-    "--device", type=click.Choice(["cpu", "cuda"]), default="cpu", help="Where the kernels run."
+    "--device",
+    type=click.Choice(["cpu", "cuda"]),
+    default="cpu",
+    help="Compute on the CPU, which is the default, or on an NVIDIA GPU.",
 )
 
 
 def list_option(*names: str, help: str, kind: Any = str, default: Any = None) -> Decorator:
-    """An option that may be repeated, or hold several values with commas between."""
+    """Make an option that may be repeated, or may hold several values with commas between."""
 
     def split(_: Any, __: Any, texts: tuple[str, ...]) -> Any:
         try:
-            return [kind(part.strip()) for text in texts for part in text.split(",")] or default
+            values = [kind(part.strip()) for text in texts for part in text.split(",")]
         except ValueError as error:
             raise click.BadParameter(str(error)) from None
+        return values or default
 
     return click.option(*names, multiple=True, callback=split, metavar="A,B", help=help)
+
+
+houses_option = list_option(
+    "--house", "--houses", "houses", help="Use only these houses, where 2 stands for house_2."
+)
+appliances_option = list_option(
+    "--appliance", "--appliances", "appliances", help="Use only these appliances."
+)
+seed_option = click.option(
+    "--seed",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="The seed of the random choices. The default is 0.",
+)
 
 
 def report(result: Any, as_json: bool, show: Callable[[Any], None]) -> None:
@@ -155,7 +185,7 @@ def show_tables(tables: Iterable[Table]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar for each stage on standard error or, in a log, a line for each tenth."""
+    """Show progress on standard error: a bar for each stage or, in a log, a line for each tenth."""
     if not sys.stderr.isatty():
         yield _log_lines()
         return

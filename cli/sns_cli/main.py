@@ -16,6 +16,7 @@ from sns_cli.common import (
     progress_bars,
     report,
     scheduler_option,
+    seed_option,
     workers_option,
 )
 from sns_cli.power import power
@@ -25,20 +26,26 @@ sources_option = click.option(
     "sources",
     multiple=True,
     metavar="PATH",
-    help="PLAID, WHITED, COOLL, a folder with a manifest.csv, or a library. Repeatable. "
-    "By default, simulated recordings.",
+    help="The recordings: a folder with a manifest.csv, a copy of PLAID, WHITED or COOLL, or a "
+    "library. Repeat it for several sources. The default is simulated recordings.",
 )
-seed_option = click.option("--seed", type=click.IntRange(min=0), metavar="N", help="By default, 0.")
 split_by_option = click.option(
     "--split-by",
     type=click.Choice(["device", "recording"]),
-    help="What stays within one split. By default the device; in the paper preset, the recording.",
+    help="What is never shared between two splits. The default is the device, except in the "
+    "preset paper.",
 )
 recipes_only_option = click.option(
-    "--recipes-only", is_flag=True, default=None, help="Store no waveforms; readers render them."
+    "--recipes-only",
+    is_flag=True,
+    default=None,
+    help="Store only the recipes. The store is then tiny, and the currents are computed when they "
+    "are read.",
 )
 dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Give the counts and the size; write nothing."
+    "--dry-run",
+    is_flag=True,
+    help="Say what the store would hold and how large it would be, but write nothing.",
 )
 
 
@@ -54,14 +61,15 @@ def main() -> None:
 @click.option(
     "--preset",
     type=click.Choice(["default", "paper"]),
-    help="default: 10,000 examples of 1 to 10 loads. paper: the COLD paper's plan.",
+    help="The settings to start from. default makes 10,000 training examples with up to 10 labels "
+    "on, and paper follows the COLD paper.",
 )
 @config_option
 @click.option(
     "--examples",
     type=click.IntRange(min=1),
     metavar="N",
-    help="N independent training examples, and N/10 each for validation and test.",
+    help="The number of training examples. Validation and test each get a tenth as many.",
 )
 @seed_option
 @split_by_option
@@ -75,7 +83,9 @@ def main() -> None:
 def generate(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write a data set of mixtures to the Zarr store OUT.
 
-    The same command again resumes an unfinished store.
+    Each mixture is a sum of recordings of single appliances, with the labels that are on in it. If
+    the
+    command is interrupted, run it again, and it goes on from where it stopped.
     """
     with progress_bars() as progress:
         summary = sns_fast.generate(sources=sources or None, **options, progress=progress)
@@ -88,20 +98,26 @@ def generate(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option(
     "--schedule",
     metavar="POWER_STORE",
-    help="A store of `power import`, whose submeters say when appliances run. By default, "
-    "simulated houses do.",
+    help="A store that `power import` made, whose submeters say when the appliances run. The "
+    "default is simulated houses.",
 )
-@click.option("--homes", type=click.IntRange(min=1), metavar="N", help="How many. By default, 3.")
+@click.option(
+    "--homes",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="The number of homes. The default is 3.",
+)
 @click.option(
     "--days",
     type=click.FloatRange(min=0, min_open=True),
     metavar="D",
-    help="The length of each. By default, 1. A day of waveform takes about 0.4 GB.",
+    help="The length of each home in days. The default is 1, which takes about 0.4 GB.",
 )
 @click.option(
     "--split",
     type=click.Choice(["train", "validation", "test"]),
-    help="Take every home's devices from this split. By default, each split gets its share.",
+    help="Take every home's devices from this split. By default, each split gets its share of "
+    "the homes.",
 )
 @config_option
 @seed_option
@@ -113,13 +129,15 @@ def generate(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @overwrite_option
 @json_option
 def homes(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Write whole homes, with days of labelled waveform, to the Zarr store OUT.
+    """Write whole synthetic homes to the Zarr store OUT.
 
-    The same command again resumes an unfinished store.
+    A home is hours or days of current, with the power of each appliance in every second. If the
+    command
+    is interrupted, run it again, and it goes on from where it stopped.
     """
     with progress_bars() as progress:
         summary = sns_fast.generate_homes(sources=sources or None, **options, progress=progress)
-    report(summary, as_json, reports.show_homes)
+    report(summary, as_json, reports.show_summary)
 
 
 @main.command()
@@ -132,7 +150,12 @@ def homes(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @overwrite_option
 @json_option
 def normalize(as_json: bool, **options: Any) -> None:
-    """Turn recordings into a library of signatures, itself a source."""
+    """Turn recordings into a library of signatures.
+
+    A SOURCE is a folder with a manifest.csv, a copy of PLAID, WHITED or COOLL, or another library.
+    The
+    library can be the source of any number of data sets, which then skip this work.
+    """
     with progress_bars() as progress:
         sns_fast.normalize(**options, progress=progress)
     report(sns_fast.info(options["out"]), as_json, reports.show_summary)
@@ -140,8 +163,14 @@ def normalize(as_json: bool, **options: Any) -> None:
 
 @main.command()
 @click.argument("store")
-@click.option("--recordings", is_flag=True, help="List each dropped or marked recording too.")
-@click.option("--card", metavar="FILE", help="Also write a data card, in Markdown.")
+@click.option(
+    "--recordings", is_flag=True, help="Also list each recording that was dropped or marked."
+)
+@click.option(
+    "--card",
+    metavar="FILE",
+    help="Also write a data card, which describes the store for publishing.",
+)
 @overwrite_file_option
 @json_option
 def info(recordings: bool, as_json: bool, **options: Any) -> None:
@@ -150,10 +179,7 @@ def info(recordings: bool, as_json: bool, **options: Any) -> None:
     if summary.kind == "power":
         report(summary, as_json, power_reports.show_summary)
         return
-    if summary.kind == "homes":
-        report(summary, as_json, reports.show_homes)
-    else:
-        report(summary, as_json, reports.show_summary)
+    report(summary, as_json, reports.show_summary)
     if recordings and not as_json:
         reports.show_recordings(summary)
 
@@ -161,12 +187,17 @@ def info(recordings: bool, as_json: bool, **options: Any) -> None:
 @main.command()
 @click.argument("store")
 @click.option("--repair", is_flag=True, help="Write damaged shards again.")
-@click.option("--config", metavar="FILE", help="Settings in TOML, of which only [cluster] counts.")
+@click.option("--config", metavar="FILE", help="A TOML file, of which only [cluster] is used.")
 @workers_option
 @scheduler_option
 @json_option
 def verify(as_json: bool, **options: Any) -> None:
-    """Check every shard, and every example or home against its recipes."""
+    """Check that a store is intact.
+
+    Every shard is read, and every example or home is compared with its recipes. The exit status is
+    1 if
+    any damage is left.
+    """
     with progress_bars() as progress:
         result = sns_fast.verify(**options, progress=progress)
     report(result, as_json, reports.show_verification)
@@ -178,15 +209,24 @@ def verify(as_json: bool, **options: Any) -> None:
 @click.argument("store")
 @click.argument("mixtures", required=False)
 @click.option(
-    "--out", "--report", metavar="FILE", help="The HTML page. By default, named after STORE."
+    "--out",
+    "--report",
+    metavar="FILE",
+    help="The HTML page to write. By default, it is named after STORE.",
 )
 @workers_option
 @overwrite_file_option
 @json_option
 def audit(store: str, out: str | None, as_json: bool, **options: Any) -> None:
-    """Show what a data set rests on: devices, powers, outliers and alike labels.
+    """Check the recordings that a data set is made of.
 
-    Measured MIXTURES of the same appliances are compared with sums of its signatures.
+    It lists each label's devices and power, the recordings that may have a wrong label, and the
+    labels
+    that are hard to tell apart.
+
+    MIXTURES is a folder of measured mixtures of the same appliances. If you give it, they are
+    compared
+    with sums of the store's signatures.
     """
     out = out or reports.named_after(store, "audit", ".html")
     with progress_bars() as progress:
@@ -196,31 +236,49 @@ def audit(store: str, out: str | None, as_json: bool, **options: Any) -> None:
 
 @main.command()
 @click.argument("store")
-@click.option("--split", default="train", show_default=True, help="The example's split.")
-@click.option("--example", default=0, metavar="N", show_default=True, help="The example's index.")
+@click.option(
+    "--split", default="train", show_default=True, help="The split of the example to draw."
+)
+@click.option(
+    "--example", default=0, metavar="N", show_default=True, help="The index of that example."
+)
 @click.option(
     "--label", metavar="NAME", help="Draw this label's signatures and V-I curves instead."
 )
 @click.option(
     "--recording",
     metavar="NAME",
-    help="Draw this recording instead, kept or dropped. STORE may then be a source too.",
+    help="Draw this recording instead, even if it was dropped. STORE may then also be a folder of "
+    "recordings.",
 )
-@click.option("--source", metavar="PATH", help="Where that recording's source is.")
-@click.option("--home", metavar="NAME", help="The home to draw. By default, the store's first.")
+@click.option("--source", metavar="PATH", help="The folder that holds that recording's file.")
+@click.option("--home", metavar="NAME", help="The home to draw. The default is the first.")
 @click.option(
-    "--start", default=0.0, metavar="SECONDS", help="Where in that home the picture begins."
+    "--start",
+    default=0.0,
+    metavar="SECONDS",
+    help="The second of that home at which the picture begins.",
 )
 @click.option(
     "--seconds",
     type=click.FloatRange(min=0, min_open=True),
     metavar="N",
-    help="Its length, by default a day. Up to a minute shows currents, and more shows power.",
+    help="The length of the home's picture, by default a day. Up to a minute shows currents, and "
+    "more shows power.",
 )
-@click.option("--out", metavar="FILE", help="PNG, SVG or PDF. By default, a PNG named after STORE.")
+@click.option(
+    "--out",
+    metavar="FILE",
+    help="The .png, .svg or .pdf file to write. The default is a PNG named after STORE.",
+)
 @overwrite_file_option
 def plot(store: str, out: str | None, overwrite: bool, **options: Any) -> None:
-    """Draw a mixture with its spectrogram and loads, signatures, a recording or a home."""
+    """Draw a mixture, signatures, a recording or a home.
+
+    A data set gives one example, with its spectrogram and the current of each load. A library gives
+    the
+    V-I curves of its labels, and a store of homes gives the power of one home.
+    """
     out = out or reports.picture_name(store, **options)
     sns_fast.plot(store, out, **options, overwrite=overwrite)
     click.echo(out)
@@ -228,10 +286,17 @@ def plot(store: str, out: str | None, overwrite: bool, **options: Any) -> None:
 
 @main.command()
 @click.argument("name", type=click.Choice(["plaid"], case_sensitive=False))
-@click.option("--out", metavar="FOLDER", help="By default, the data set's name.")
-@click.option("--mirror", metavar="URL", help="A folder that holds the same files, to use instead.")
+@click.option("--out", metavar="FOLDER", help="The folder to write. The default is the set's name.")
+@click.option(
+    "--mirror",
+    metavar="URL",
+    help="Download from this address instead. It must hold the same files.",
+)
 def download(**options: Any) -> None:
-    """Fetch published recordings into a folder, which is then a source."""
+    """Download a public set of recordings.
+
+    Its folder can then be given to `generate --source`.
+    """
     with progress_bars() as progress:
         click.echo(sns_fast.download(**options, progress=progress))
 

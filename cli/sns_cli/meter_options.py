@@ -28,51 +28,60 @@ _OPTIONS = (
         multiple=True,
         callback=_as_list,
         metavar="COLUMN",
-        help="The column of times. Give it twice for a date and a time of day.",
+        help="The column of times. Give it twice if the date and the time are in two columns.",
     ),
     click.option(
         "--aggregate",
         multiple=True,
         callback=_as_list,
         metavar="COLUMN",
-        help="The column or entity of the whole house. Several, such as phases, are added.",
+        help="The column or entity that meters the whole house. Repeat it to add up several, such "
+        "as three phases.",
     ),
     click.option(
         "--column",
         multiple=True,
         callback=_as_pairs,
         metavar="COLUMN=LABEL",
-        help="The appliance that a column meters. Repeatable.",
+        help="Say which appliance a column meters. Repeat it for several columns.",
     ),
     click.option(
         "--unit",
         multiple=True,
         callback=_as_pairs,
         metavar="COLUMN=UNIT",
-        help="W or kW; Wh or kWh for the energy of each interval; Wh-total or kWh-total for a "
-        "register. A * in COLUMN stands for any text. Repeatable.",
+        help="The unit of a column: W or kW for power, Wh or kWh for the energy of each interval, "
+        "or Wh-total or kWh-total for a running total. A * in COLUMN stands for any text. Repeat "
+        "it for several columns.",
     ),
     click.option(
         "--stamps",
         type=click.Choice(["start", "end"], case_sensitive=False),
-        help="Whether a row's time starts or ends its interval. By default, it starts it.",
+        help="Whether a row's time is the start or the end of its interval. The default is start.",
     ),
     click.option(
         "--missing",
         multiple=True,
         callback=_as_list,
         metavar="VALUE",
-        help="A word or a number that marks a lost reading. Repeatable.",
+        help="A word or a number that marks a lost reading. Repeat it for several.",
     ),
-    click.option("--house-column", metavar="COLUMN", help="The column that tells houses apart."),
-    click.option("--join", metavar="NAME", help="All the files are one house, of this name."),
+    click.option(
+        "--house-column", metavar="COLUMN", help="The column that says which house a row is from."
+    ),
+    click.option(
+        "--join", metavar="NAME", help="Read all the files as one house, which gets this name."
+    ),
     click.option(
         "--timezone",
         metavar="ZONE",
-        help="That of the house, and of its times if they do not say. By default, UTC.",
+        help="The house's time zone, such as Europe/London. Times that name no zone are read in "
+        "it. The default is UTC.",
     ),
     click.option(
-        "--date-order", type=click.Choice(["dmy", "mdy"]), help="For dates such as 01/02/2024."
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"]),
+        help="Whether the day or the month comes first, in a date such as 01/02/2024.",
     ),
 )
 

@@ -1,4 +1,4 @@
-"""`models adapt`."""
+"""The command `models adapt`."""
 
 from typing import Any
 
@@ -12,15 +12,18 @@ from sns_cli.model_options import model_option, require_extra
 @click.command()
 @click.argument("run")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-@click.option("--out", metavar="RUN", required=True, help="The folder of the adapted run.")
+@click.option("--out", metavar="RUN", required=True, help="The folder to write the adapted run to.")
 @model_option
 @click.option("--overwrite", is_flag=True, help="Replace a run that is already there.")
 @json_option
 def adapt(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Teach RUN the devices of one home, from a recording or two of each.
+    """Teach RUN the devices of one home.
 
-    SOURCE is whatever `sns-fast generate` reads. A manifest may give the start and end of a
-    device's run within a recording of the whole home. Labels may be new, and no old one is lost.
+    It needs a recording or two of each device. A SOURCE is anything that `sns-fast generate` reads.
+    If
+    a recording is of the whole home, its manifest gives the start and the end of the device's run.
+    The
+    labels may be new ones, and the model keeps all its old labels.
     """
     require_extra()
     with progress_bars() as progress:

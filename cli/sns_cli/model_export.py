@@ -1,4 +1,4 @@
-"""`models export`."""
+"""The command `models export`."""
 
 from typing import Any
 
@@ -16,9 +16,11 @@ from sns_cli.model_options import model_option, require_extra
 @overwrite_file_option
 @json_option
 def export(as_json: bool, **options: Any) -> None:
-    """Write RUN as one ONNX file, which needs nothing of sns-fast.
+    """Write the model of RUN as one ONNX file.
 
-    The file takes any batch size, and is checked against torch as it is written.
+    The file runs without sns-fast, and takes batches of any size. Its answers are checked against
+    those
+    of PyTorch as it is written.
     """
     require_extra()
     show_result(sns_models.export(**options), as_json)

@@ -1,4 +1,4 @@
-"""`models predict`."""
+"""The command `models predict`."""
 
 import io
 import sys
@@ -38,13 +38,14 @@ _STREAM_OPTIONS = (
 @click.option(
     "--out",
     metavar="FILE",
-    help="Also write the result as .csv, .png, .svg or .pdf; for a power model, also as .parquet "
-    "or as a page, .html.",
+    help="Also write the result to a .csv, .png, .svg or .pdf file. A power model can also write "
+    ".parquet, or a page as .html.",
 )
 @click.option(
     "--rows",
     type=click.Choice(["samples", "days", "runs"]),
-    help="For a power model: what a row of the table is. By default, a sample.",
+    help="For a power model, whether the table has a row for each sample, each day or each run of "
+    "an appliance. The default is samples.",
 )
 @overwrite_file_option
 @click.option(
@@ -53,31 +54,40 @@ _STREAM_OPTIONS = (
     metavar="HZ",
     help="The sample rate, if FILE does not say.",
 )
-@click.option("--voltage-scale", type=float, help="A sample times this gives volts.")
-@click.option("--current-scale", type=float, help="A sample times this gives amperes.")
-@click.option("--channels", type=click.Choice(["vi", "iv"]), help="Their order. PLAID's is iv.")
+@click.option("--voltage-scale", type=float, help="The factor that turns a sample into volts.")
+@click.option("--current-scale", type=float, help="The factor that turns a sample into amperes.")
 @click.option(
-    "--flip", is_flag=True, default=None, help="With --generation: the probe is reversed."
+    "--channels",
+    type=click.Choice(["vi", "iv"]),
+    help="The order of the channels: vi if the voltage is first, or iv if the current is, as in "
+    "PLAID.",
+)
+@click.option(
+    "--flip",
+    is_flag=True,
+    default=None,
+    help="With --generation, say that the current probe is reversed.",
 )
 @click.option(
     "--raw",
     type=click.Choice(["int16", "int32", "float32"]),
-    help="Standard input is bare pairs of such samples, and not WAV or CSV.",
+    help="Read standard input as bare pairs of samples of this type, and not as WAV or CSV.",
 )
 @generation_option
 @click.option("--house", metavar="NAME", help="The house to read, if FILE holds several.")
-@click.option("--config", metavar="FILE", help="The settings of `power import`, in TOML.")
+@click.option("--config", metavar="FILE", help="A TOML file with settings of `power import`.")
 @meter_options
 @device_option
 @json_option
 def predict(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Find the appliances in a recording of voltage and current, or a series of power.
+    """Find the appliances in a recording or a meter's export.
 
-    A power model reads a meter's export as `sns-fast power import` does, or a house of a store,
-    and gives kWh by appliance and day. With --join, it takes several files.
+    A waveform model reads a recording of voltage and current, and says when each appliance ran.
+    With -
+    as FILE, it follows standard input, and prints a line of JSON whenever a load starts or stops.
 
-    With - as FILE, a waveform model follows standard input, and prints a line of JSON whenever a
-    load starts or stops.
+    A power model reads a meter's export as `sns-fast power import` does, or a house of a store. It
+    gives the kWh of each appliance on each day. With --join, it reads several files as one house.
     """
     require_extra()
     if files == ("-",):
@@ -89,11 +99,13 @@ def predict(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     with progress_bars() as progress:
         result = sns_models.predict(data=data, **options, progress=progress)
     if options["out"] and isinstance(result, sns_models.Disaggregation):
-        result = replace(result, rows="samples")  # the file has the long table, so print the short
+        # The file has the table of days or runs, so only the short summary is printed.
+        result = replace(result, rows="samples")
     show_result(result, as_json)
 
 
 def _stream(options: dict[str, Any]) -> None:
+    """Follow standard input, and refuse the options that only apply to a file."""
     if options["device"] != "cuda":
         del options["device"]  # one step at a time is fastest on the CPU
     given = {

@@ -1,4 +1,4 @@
-"""`models sweep`."""
+"""The command `models sweep`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -24,16 +24,27 @@ if TYPE_CHECKING:
 @click.argument("models", metavar="MODEL[,MODEL]")
 @click.argument("store")
 @click.option("--out", required=True, metavar="DIR", help="The folder for the runs and results.")
-@list_option("--seeds", kind=int, help="A run for each. By default, the config's, or 0.")
+@list_option(
+    "--seeds",
+    kind=int,
+    help="Train once with each of these seeds. The default is the config's seed, or 0.",
+)
 @click.option(
     "--folds",
     type=click.IntRange(min=2),
     metavar="K",
     help="Test each device or house once, in K folds. By default, the store's own split is used.",
 )
-@list_option("--methods", help="For power models: of mp, vs, at and auto.")
 @list_option(
-    "--weights", kind=float, help="For power models: from 0 (regression) to 1 (classification)."
+    "--methods",
+    help="For power models, the ways of telling ON from OFF to compare: mp (middle point), vs "
+    "(variance-sensitive), at (activation time) or auto.",
+)
+@list_option(
+    "--weights",
+    kind=float,
+    help="For power models, the weights of the loss to compare, from 0 (learn only the watts) to 1 "
+    "(learn only ON and OFF).",
 )
 @preset_option
 @config_option
@@ -43,12 +54,17 @@ if TYPE_CHECKING:
 @scheduler_option
 @json_option
 def sweep(as_json: bool, **options: Any) -> None:
-    """Compare models on STORE over seeds and folds, and write tables for a paper.
+    """Compare several models on STORE.
 
-    A MODEL is a name or FILE.py:CLASS. The same command again resumes.
+    Each model is trained and scored for each seed and fold, and the results are written as tables
+    for a
+    paper. A MODEL is a name from `models list`, or your own network as FILE.py:CLASS. If the
+    command is
+    interrupted, run it again, and it goes on from where it stopped.
 
-    Without --folds, a sweep of conv, gru and tcn takes the thresholding paper's grid by default:
-    the methods mp,vs,at and the weights 0,0.5,1.
+    Without --folds, a sweep of conv, gru and tcn follows the thresholding paper by default. It uses
+    the
+    methods mp,vs,at and the weights 0,0.5,1.
     """
     require_extra()
     with progress_bars() as progress:

@@ -8,9 +8,10 @@ import sns_fast
 from sns_cli import power_reports
 from sns_cli.common import (
     Commands,
+    appliances_option,
     config_option,
+    houses_option,
     json_option,
-    list_option,
     overwrite_file_option,
     overwrite_option,
     progress_bars,
@@ -19,13 +20,9 @@ from sns_cli.common import (
 from sns_cli.meter_options import meter_options
 from sns_cli.power_export import export
 
-houses_option = list_option(
-    "--house", "--houses", "houses", help="Only these; 2 stands for house_2."
-)
-appliances_option = list_option("--appliance", "--appliances", "appliances", help="Only these.")
-
 
 def parse_rules(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, Any]:
+    """Read the rules of --at. Their times are given in minutes, and a `Rule` has seconds."""
     rules = {}
     for text in texts:
         name, _, numbers = text.partition("=")
@@ -41,7 +38,7 @@ def parse_rules(_: Any, __: Any, texts: tuple[str, ...]) -> dict[str, Any]:
 
 @click.group(cls=Commands)
 def power() -> None:
-    """Import household power, and study its thresholds and concurrency."""
+    """Import, study and export the power readings of households."""
 
 
 @power.command("import")
@@ -50,28 +47,42 @@ def power() -> None:
 @click.option(
     "--preset",
     type=click.Choice(["default", "paper"]),
-    help="paper: the thresholding paper's houses, appliances, dates, mains, clipping and floor.",
+    help="The settings to start from. paper takes the houses, appliances and dates of the "
+    "thresholding paper, and cleans the readings as that paper does.",
 )
 @config_option
 @houses_option
 @appliances_option
 @click.option(
-    "--start", metavar="DATE", help="The first moment, as 2014-04-29 or 2014-04-29T06:00Z."
+    "--start",
+    metavar="DATE",
+    help="Leave out the readings before this time, such as 2014-04-29 or 2014-04-29T06:00Z.",
 )
-@click.option("--end", metavar="DATE", help="The moment after the last.")
-@click.option("--period", type=click.IntRange(min=1), metavar="SECONDS", help="By default, 60.")
+@click.option("--end", metavar="DATE", help="Leave out the readings from this time on.")
+@click.option(
+    "--period",
+    type=click.IntRange(min=1),
+    metavar="SECONDS",
+    help="The length of the bins over which readings are averaged. The default is 60.",
+)
 @meter_options
-@click.option("--seed", type=click.IntRange(min=0), metavar="N", help="Of the simulated houses.")
+@click.option(
+    "--seed", type=click.IntRange(min=0), metavar="N", help="The seed of the simulated houses."
+)
 @overwrite_option
 @json_option
 def import_(as_json: bool, **options: Any) -> None:
-    """Resample houses into one store.
+    """Read the meters of houses into one store.
 
-    A SOURCE is a UK-DALE or REDD folder, a NILMTK HDF5 file, a table (CSV, Parquet, Feather, REFIT)
-    or a folder of them, or the word simulated.
+    A SOURCE is a folder of UK-DALE or REDD, an HDF5 file of NILMTK, a table, a folder of tables, or
+    the
+    word simulated. A table is a CSV, Parquet or Feather file, such as one of REFIT.
 
-    A table's header says what it can, and options say the rest. An error prints the one to add. In
-    a long table an entity's name stands for a COLUMN, and under --join so does a file's name.
+    The columns of a table are recognised from its header. If that is not enough, the error names
+    the
+    option to add. If a table has a row for each reading of each entity, give an entity's name as
+    the
+    COLUMN. With --join, a file's name can be the COLUMN too.
     """
     with progress_bars() as progress:
         summary = sns_fast.import_power(**options, progress=progress)
@@ -87,14 +98,24 @@ def import_(as_json: bool, **options: Any) -> None:
     multiple=True,
     callback=parse_rules,
     metavar="NAME=W,OFF,ON",
-    help="An activation-time rule: watts, and the least minutes off and on. Repeatable.",
+    help="The activation-time rule of an appliance: its threshold in watts, the shortest pause in "
+    "minutes, and the shortest run in minutes. Repeat it for several appliances.",
 )
-@click.option("--fit", default=1.0, metavar="SHARE", help="Fit to this first share of each house.")
-@click.option("--plots", metavar="FOLDER", help="Draw each appliance there.")
+@click.option(
+    "--fit",
+    default=1.0,
+    metavar="SHARE",
+    help="Fit the thresholds to only this first share of each house. The default is 1, for all.",
+)
+@click.option("--plots", metavar="FOLDER", help="Write a picture of each appliance to this folder.")
 @overwrite_file_option
 @json_option
 def thresholds(as_json: bool, **options: Any) -> None:
-    """Compare the ways of telling ON from OFF."""
+    """Compare the ways of telling ON from OFF.
+
+    For each appliance of STORE, it shows the thresholds of the methods mp (middle point), vs
+    (variance-sensitive), at (activation time) and auto.
+    """
     report(sns_fast.compare_thresholds(**options), as_json, power_reports.show_thresholds)
 
 
@@ -103,7 +124,7 @@ def thresholds(as_json: bool, **options: Any) -> None:
 @houses_option
 @appliances_option
 @config_option
-@click.option("--plot", metavar="FILE", help="Draw the distributions there.")
+@click.option("--plot", metavar="FILE", help="Also draw the result in this file.")
 @overwrite_file_option
 @json_option
 def concurrency(as_json: bool, **options: Any) -> None:

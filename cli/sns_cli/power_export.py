@@ -1,4 +1,4 @@
-"""`sns-fast power export`."""
+"""The command `sns-fast power export`."""
 
 from __future__ import annotations
 
@@ -8,8 +8,9 @@ import click
 
 import sns_fast
 from sns_cli.common import (
+    appliances_option,
+    houses_option,
     json_option,
-    list_option,
     overwrite_file_option,
     progress_bars,
     report,
@@ -19,10 +20,14 @@ from sns_cli.common import (
 
 @click.command()
 @click.argument("store")
-@click.option("--out", required=True, metavar="FILE", help="A .parquet file, or .h5 for NILMTK.")
-@list_option("--house", "--houses", "houses", help="Only these; 2 stands for house_2.")
-@list_option("--appliance", "--appliances", "appliances", help="Only these.")
-@click.option("--timezone", metavar="ZONE", help="That of houses whose zone the store lacks.")
+@click.option(
+    "--out", required=True, metavar="FILE", help="The file to write: .parquet, or .h5 for NILMTK."
+)
+@houses_option
+@appliances_option
+@click.option(
+    "--timezone", metavar="ZONE", help="The time zone of the houses for which the store has none."
+)
 @overwrite_file_option
 @json_option
 def export(as_json: bool, **options: Any) -> None:

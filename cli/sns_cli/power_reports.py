@@ -21,7 +21,7 @@ def show_summary(summary: sns_fast.PowerSummary) -> None:
 def show_thresholds(result: sns_fast.ThresholdReport) -> None:
     show_tables(result.tables())
     simulated = " (simulated)" if result.simulated else ""
-    click.echo(f"Over {', '.join(result.houses)}{simulated}.")
+    click.echo(f"These figures are from {', '.join(result.houses)}{simulated}.")
     for name, methods in result.appliances.items():
         if raised := methods["auto"].raised:
             houses = ", ".join(f"{watts:,.0f} W in {house}" for house, watts in raised.items())
@@ -33,6 +33,6 @@ def show_thresholds(result: sns_fast.ThresholdReport) -> None:
 def show_concurrency(result: sns_fast.Concurrency) -> None:
     show_tables(result.tables())
     simulated = " (simulated)" if result.simulated else ""
-    click.echo(f"In percent of the time with anything on{simulated}.")
+    click.echo(f"The shares are in percent of the time in which anything is on{simulated}.")
     if result.plot:
         click.echo(result.plot)

@@ -16,28 +16,7 @@ from sns_fast.reports.tables import Column, Table
 _LISTED_PROBLEMS = 50
 
 
-def show_summary(summary: sns_fast.Summary) -> None:
-    show_tables(summary.tables())
-    for note in summary.notes:
-        click.echo(note)
-    total = summary.kept + sum(summary.dropped.values())
-    names = ", ".join(source.name for source in summary.sources)
-    click.echo(f"Kept {summary.kept:,} of {total:,} recordings from {names}.")
-
-    contents = (
-        f"{summary.examples:,} examples" if summary.splits else f"{summary.kept:,} signatures"
-    )
-    size = _size(summary.bytes)
-    if summary.raw_bytes > summary.bytes:
-        size += f" ({summary.bytes / summary.raw_bytes:.0%} of raw float32)"
-    if summary.dry_run:
-        click.echo(f"Dry run: {summary.store} would hold {contents} in about {size}.")
-    else:
-        took = "" if summary.seconds is None else f", in {summary.seconds:,.1f} s"
-        click.echo(f"{summary.store}: {contents}, {len(summary.labels)} labels, {size}{took}.")
-
-
-def show_homes(summary: sns_fast.HomesSummary) -> None:
+def show_summary(summary: sns_fast.Summary | sns_fast.HomesSummary) -> None:
     show_tables(summary.tables())
     for line in summary.summary():
         click.echo(line)
@@ -45,14 +24,13 @@ def show_homes(summary: sns_fast.HomesSummary) -> None:
 
 def show_recordings(summary: sns_fast.Summary | sns_fast.HomesSummary) -> None:
     click.echo()
-    rows = [
-        [
-            o.full_name,
-            o.label,
-            f"{o.reason}: {o.detail}" if o.reason else f"kept: {', '.join(o.marks)}",
-        ]
-        for o in summary.noted_recordings
-    ]
+    rows = []
+    for outcome in summary.noted_recordings:
+        if outcome.reason:
+            result = f"{outcome.reason}: {outcome.detail}"
+        else:
+            result = f"kept: {', '.join(outcome.marks)}"
+        rows.append([outcome.full_name, outcome.label, result])
     show_tables([Table("", [Column("recording"), Column("label"), Column("outcome")], rows)])
 
 
@@ -91,7 +69,7 @@ def picture_name(
     home: str | None,
     **_: Any,
 ) -> str:
-    """The default file of `plot`, which is named after the store and what is drawn."""
+    """Name the default file of `plot` after the store, and after what is drawn."""
     if recording:
         subject = re.sub(r"\.\w+$", "", recording)
     elif label:
@@ -108,11 +86,5 @@ def picture_name(
 
 
 def named_after(store: str, subject: str, suffix: str) -> str:
-    """The name of a file in the working folder, made of the store's name and a subject."""
+    """Name a file in the working folder after a store and a subject."""
     return re.sub(r"[^\w-]+", "_", f"{Path(store).resolve().stem}-{subject}") + suffix
-
-
-def _size(size: int) -> str:
-    from rich.filesize import decimal
-
-    return decimal(size)

@@ -1,1 +1,4 @@
-"""Whether to trust a data set: its labels, its outliers, and its sums against real mixtures."""
+"""Check the recordings of a data set: its labels, its outliers, and its sums.
+
+A single is the recording of one appliance alone, as opposed to a measured mixture.
+"""

@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from sns_fast.auditing.results import Audit, Confusion, LabelAudit, MixtureAudit, Outlier
+from sns_fast.base.units import Watts
 from sns_fast.reports.tables import Column, Table
 
 _SHOWN_OF_A_DEVICE = 3
 
 
 def tables_of(audit: Audit) -> dict[str, Table]:
-    """The tables of an audit, under the names of its fields."""
+    """Make the tables of an audit, under the names of its fields."""
     found = {
         "labels": _labels(audit.labels),
         "outliers": _outliers(audit.outliers),
@@ -21,7 +22,7 @@ def tables_of(audit: Audit) -> dict[str, Table]:
 
 
 def table_of_devices(audit: Audit) -> Table:
-    """Each label's devices."""
+    """Make the table of each label's devices."""
     columns = [Column("label"), Column("device"), Column("recordings"), _power("median")]
     rows = [
         [name, device.name or "not named", device.recordings, device.watts]
@@ -35,7 +36,7 @@ def _power(name: str, meaning: str = "") -> Column:
     return Column(name, meaning, "W", _watts)
 
 
-def _watts(value: float) -> str:
+def _watts(value: Watts) -> str:
     return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.1f}"
 
 
@@ -43,12 +44,12 @@ def _labels(labels: dict[str, LabelAudit]) -> Table:
     columns = [
         Column("label"),
         Column("recordings", "How many of its recordings were kept."),
-        Column("dropped", "How many were not."),
+        Column("dropped", "How many of its recordings were dropped."),
         Column("devices", "How many named devices they are of."),
         _power("least"),
         _power("median"),
         _power("most"),
-        Column("power factor", "Active over apparent power; a resistor has 1.", format=".2f"),
+        Column("power factor", "Active divided by apparent power. A resistor has 1.", format=".2f"),
         Column("outliers", "How many of its recordings are unlike the rest."),
     ]
     rows = [
@@ -65,7 +66,7 @@ def _labels(labels: dict[str, LabelAudit]) -> Table:
         ]
         for name, label in labels.items()
     ]
-    note = "Each power is that of a recording at work, without its start or its standby."
+    note = "Each power is measured while the appliance works, without its start or its standby."
     return Table("Labels", columns, rows, [note])
 
 
@@ -83,7 +84,9 @@ def _outliers(outliers: list[Outlier]) -> Table:
         Column("recording"),
         Column("label"),
         _power("power"),
-        Column("distance", "From the rest of its own label; 0 is alike.", format=".2f"),
+        Column(
+            "distance", "How far it is from the rest of its label, where 0 is alike.", format=".2f"
+        ),
         Column("resembles", "Another label that it is nearer to."),
         Column("at", "Its distance from that label.", format=".2f"),
     ]
@@ -112,9 +115,9 @@ def _confusions(confusions: list[Confusion]) -> Table:
         Column("label"),
         Column("is like"),
         Column("share", format=".0%"),
-        Column("distance", "Between the two labels; 0 is alike.", format=".2f"),
+        Column("distance", "How far apart the two labels are, where 0 is alike.", format=".2f"),
     ]
-    rows = [[c.label, c.other, c.share, c.distance] for c in confusions]
+    rows = [[pair.label, pair.other, pair.share, pair.distance] for pair in confusions]
     note = (
         "This share of a label's recordings is about as near to the other label as to its own."
         if rows
@@ -128,9 +131,18 @@ def _mixtures(audit: MixtureAudit) -> Table:
         Column("combination"),
         Column("mixtures"),
         _power("measured", "The power of the measured mixtures."),
-        _power("summed", "That of the sum of the singles."),
-        Column("residual", format=".1%"),
-        Column("best", format=".1%"),
+        _power("summed", "The power of the sum of their single recordings."),
+        Column(
+            "residual",
+            "How far the sum of the mean singles misses, as a share of the RMS current.",
+            format=".1%",
+        ),
+        Column(
+            "best",
+            "How far the sum of the singles that fit best misses. It can be a little more than "
+            "the residual, because one recording has more noise than a mean of several.",
+            format=".1%",
+        ),
         Column("worst", "The largest residual of any of these mixtures.", format=".1%"),
         Column("missed", "The residual as an RMS current.", "A"),
         Column("smallest load", "The RMS current of the combination's smallest load.", "A"),
@@ -151,7 +163,8 @@ def _mixtures(audit: MixtureAudit) -> Table:
     ]
     note = (
         f"Over {audit.mixtures:,} measured mixture(s), the sum of the singles misses by "
-        f"{audit.residual:.1%} of the RMS current in the median. The residual is that of the mean "
-        "singles; the best is that of the singles that fit best."
+        f"{audit.residual:.1%} of the RMS current in the median. A single is a recording of one "
+        "appliance alone. For residual, each appliance's mean single is added up; for best, the "
+        "singles that fit best are."
     )
     return Table("Measured mixtures against sums", columns, rows, [note])

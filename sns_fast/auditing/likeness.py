@@ -12,45 +12,51 @@ import numpy as np
 
 from sns_fast.auditing.results import Confusion, Outlier
 from sns_fast.auditing.singles import Singles, rms
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float64Array, FloatArray, IntArray
 
 _SIZE_WEIGHT = 0.25
-_MOST_PEERS = 512  # of each label, which keeps the cost linear
+# A single is compared with at most this many singles of each label, which keeps the cost linear.
+_MOST_PEERS = 512
 _ROWS_AT_ONCE = 4096
 # The distance to a label is that to its third nearest single, so that two wrong recordings cannot
 # hide each other.
 _NEIGHBOUR_RANK = 3
+# A label has several devices if their `_effective_count` is above this.
 _SEVERAL_DEVICES = 2.5
-# A single resembles another label if it is this far from its own, and so many times nearer to that.
-_NOTABLE, _NEARER = 0.1, 3.0
-# It is an outlier in any case if it is this far from its label, and so many times the usual.
-_FAR, _FARTHER_THAN_USUAL = 0.35, 5.0
-_ALIKE = 0.05  # a fifth more current, which the gains of a data set can make up
-_UNLIKE = 0.25
-_LEAST_SHARE = 0.2  # of a label's singles that must be near another label to report the pair
+# A single resembles another label if it is this far from its own, and this many times nearer there.
+_NOTABLE_DISTANCE, _TIMES_NEARER = 0.1, 3.0
+# It is an outlier in any case if it is this far from its label, and this many times the usual.
+_LARGE_DISTANCE, _TIMES_USUAL = 0.35, 5.0
+# Another label is about as near as a single's own within this margin. It stands for a fifth more
+# current, which the gains of a data set can make up.
+_NEAR_MARGIN = 0.05
+# From this distance on, a single is never near a label.
+_NEAR_LIMIT = 0.25
+# A pair is reported if at least this share of one label's singles is near the other label.
+_LEAST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class _Distances:
     """For each single, how far it is from its own label and from the nearest other."""
 
-    own: Array
-    """NaN if its label has nothing to compare it with."""
-    other: Array
-    nearest: Array
+    own: Float64Array
+    """It is NaN for a single whose label has nothing to compare it with."""
+    other: Float64Array
+    nearest: IntArray
     """The index of that other label, in the order of `Singles.by_label`."""
 
 
 def find_outliers(singles: Singles) -> dict[int, Outlier]:
-    """The singles that are unlike their label, by their rows. The most suspect comes first."""
+    """Find the singles that are unlike their label, by their rows. The most suspect comes first."""
     labels, distances = list(singles.by_label), _distances(singles)
     own, other = distances.own, distances.other
     usual = np.zeros(len(own))
     for rows in singles.by_label.values():
-        usual[rows] = _usual(own[rows], singles.library.device[singles.index[rows]])
-    misplaced = (own > _NOTABLE) & (own > _NEARER * other) & (own > 2 * usual)
-    far = (own > _FAR) & (own > _FARTHER_THAN_USUAL * usual)
-    doubt = own / np.maximum(np.minimum(other, usual), 0.01)
+        usual[rows] = _usual_distance(own[rows], singles.library.device[singles.index[rows]])
+    misplaced = (own > _NOTABLE_DISTANCE) & (own > _TIMES_NEARER * other) & (own > 2 * usual)
+    far = (own > _LARGE_DISTANCE) & (own > _TIMES_USUAL * usual)
+    suspicion = own / np.maximum(np.minimum(other, usual), 0.01)
     return {
         row: Outlier(
             recording=singles.name(row),
@@ -61,12 +67,12 @@ def find_outliers(singles: Singles) -> dict[int, Outlier]:
             resembles=labels[distances.nearest[row]] if misplaced[row] else None,
             other_distance=other[row] if misplaced[row] else None,
         )
-        for row in sorted(np.flatnonzero(misplaced | far).tolist(), key=lambda row: -doubt[row])
+        for row in sorted(np.flatnonzero(misplaced | far).tolist(), key=lambda row: -suspicion[row])
     }
 
 
 def find_confusions(singles: Singles) -> list[Confusion]:
-    """The pairs of labels that are hard to tell apart, each under its more confused label."""
+    """Find the pairs of labels that are hard to tell apart, each under its more confused label."""
     own = np.nan_to_num(_distances(singles).own)
     found: dict[frozenset[str], Confusion] = {}
     labels = list(singles.by_label)
@@ -74,7 +80,7 @@ def find_confusions(singles: Singles) -> list[Confusion]:
     for number, rows in enumerate(singles.by_label.values()):
         numbers[rows] = number
     for other, distance in zip(labels, _to_each_label(singles), strict=True):
-        near = distance < np.minimum(own + _ALIKE, _UNLIKE)
+        near = distance < np.minimum(own + _NEAR_MARGIN, _NEAR_LIMIT)
         for number in np.unique(numbers[near]):
             label, rows = labels[number], singles.by_label[labels[number]]
             pair, share = frozenset((label, other)), float(near[rows].mean())
@@ -85,8 +91,8 @@ def find_confusions(singles: Singles) -> list[Confusion]:
     return sorted(found.values(), key=lambda pair: (-pair.share, pair.distance))
 
 
-def _usual(distances: Array, devices: Array) -> float:
-    """The median distance within one label. If it has several devices, each counts once."""
+def _usual_distance(distances: FloatArray, devices: IntArray) -> float:
+    """Find the median distance within one label. If it has several devices, each counts once."""
     if _effective_count(devices) > _SEVERAL_DEVICES:
         distances = np.array([np.median(distances[devices == one]) for one in np.unique(devices)])
     return float(np.median(distances))
@@ -104,7 +110,7 @@ def _distances(singles: Singles) -> _Distances:
     return _Distances(own, other, nearest)
 
 
-def _to_each_label(singles: Singles) -> Iterator[Array]:
+def _to_each_label(singles: Singles) -> Iterator[Float64Array]:
     """For each label in turn, the distance of every single to it.
 
     A single is not compared with itself. In a label with several devices it is not compared with
@@ -131,7 +137,7 @@ def _to_each_label(singles: Singles) -> Iterator[Array]:
         yield distance
 
 
-def _effective_count(devices: Array) -> float:
-    """The number of devices, where one with few of the recordings counts for little."""
+def _effective_count(devices: IntArray) -> float:
+    """Count the devices, so that one with few of the recordings counts for little."""
     shares = np.unique(devices, return_counts=True)[1] / len(devices)
     return float(1 / np.square(shares).sum())

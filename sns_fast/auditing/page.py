@@ -7,13 +7,14 @@ from pathlib import PurePath
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import StrMethodFormatter
 
 from sns_fast.auditing.findings import table_of_devices, tables_of
 from sns_fast.auditing.results import Audit, Combination, Outlier
 from sns_fast.auditing.singles import Singles, rms
 from sns_fast.auditing.sums import Comparison, Labels
-from sns_fast.base.units import Array
+from sns_fast.base.units import Hertz, IntArray
 from sns_fast.reports import html
 from sns_fast.reports.figures import styled
 from sns_fast.reports.tables import to_html
@@ -32,7 +33,10 @@ _PANEL = (2.6, 2.1)  # inches
 def render_page(
     audit: Audit, singles: Singles, outliers: list[int], examples: dict[Labels, Comparison]
 ) -> str:
-    """`outliers` are rows of `singles`, and `examples` has a comparison for each combination."""
+    """Write the HTML of an audit.
+
+    `outliers` are rows of `singles`, and `examples` has a comparison for each combination.
+    """
     tables = {name: to_html(table.head(_SHOWN_ROWS)) for name, table in tables_of(audit).items()}
     parts = [*map(html.paragraph, audit.notes), tables["labels"]]
     if singles.by_label:
@@ -96,7 +100,7 @@ def _draw_outliers(audit: Audit, singles: Singles, rows: list[int]) -> Figure:
     for axes, (outlier, row) in zip(panels, shown, strict=True):
         for label, colour in ((outlier.label, "C0"), (outlier.resembles, "C1")):
             if label:
-                # Those nearest in size, since much larger ones would flatten the rest.
+                # Draw those nearest in size, since much larger ones would flatten the rest.
                 others = np.setdiff1d(singles.by_label[label], rows)
                 ratios = rms(singles.cycles[others]) / rms(singles.cycles[row])
                 nearest = others[np.argsort(np.abs(np.log(ratios)))[:_CURVES_BESIDE]]
@@ -119,13 +123,13 @@ def _draw_pairs(audit: Audit, singles: Singles) -> Figure:
     return figure
 
 
-def _draw_beside(axes: Axes, singles: Singles, rows: Array, colour: str) -> None:
+def _draw_beside(axes: Axes, singles: Singles, rows: IntArray, colour: str) -> None:
     for index in spread(singles.index[rows], _CURVES_BESIDE):
         draw_curve(axes, singles.library, index, color=colour, linewidth=0.7, alpha=0.5)
 
 
 def _draw_sums(
-    combinations: list[Combination], examples: dict[Labels, Comparison], frequency: float
+    combinations: list[Combination], examples: dict[Labels, Comparison], frequency: Hertz
 ) -> Figure:
     shown = combinations[:_SHOWN_COMBINATIONS]
     title = f"The median mixture for {len(shown)} of {len(combinations):,} combinations"
@@ -150,9 +154,11 @@ def _draw_sums(
 def _panels(
     count: int, columns: int, title: str, across: str = "voltage (V)"
 ) -> tuple[Figure, list[Axes]]:
-    """A figure as wide as the page, with `count` pairs of axes that have currents upwards."""
+    """Make a figure as wide as the page with `count` panels, whose vertical axis is current."""
     rows = math.ceil(count / columns)
-    figure = Figure((4 * _PANEL[0], 0.7 + rows * _PANEL[1]), layout="constrained")
+    # The padding keeps a panel's title clear of the numbers of the panel above it.
+    layout = ConstrainedLayoutEngine(h_pad=0.08)
+    figure = Figure((4 * _PANEL[0], 0.7 + rows * _PANEL[1]), layout=layout)
     panels = [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
     for axes in panels:
         axes.tick_params(labelsize=8)

@@ -2,33 +2,40 @@
 
 from pydantic import BaseModel
 
+from sns_fast.base.units import Amperes, Watts
+
 
 class DeviceAudit(BaseModel):
     """The recordings of one device under one label."""
 
     name: str | None
-    """None for those whose source names no device."""
+    """The device's name, or None for the recordings whose source names no device."""
     recordings: int
-    watts: float
+    watts: Watts
     """The median of their active powers."""
 
 
 class LabelAudit(BaseModel):
-    """The recordings of one label. Each figure is taken at work, on the reference voltage."""
+    """The recordings of one label.
+
+    Each figure is measured while the appliance works, on the voltage of the signatures.
+    """
 
     recordings: int
+    """The number of recordings that were kept."""
     dropped: int
-    """The further recordings that gave no signature, or show only standby."""
+    """The number of further recordings, which gave no signature or show only standby."""
     devices: list[DeviceAudit]
-    least_watts: float
-    watts: float
-    """The median."""
-    most_watts: float
-    amperes: float
+    least_watts: Watts
+    watts: Watts
+    """The median active power."""
+    most_watts: Watts
+    amperes: Amperes
     """The median RMS current."""
     power_factor: float
-    """The median."""
+    """The median power factor."""
     outliers: int
+    """The number of recordings that are unlike the rest."""
 
 
 class Outlier(BaseModel):
@@ -38,7 +45,7 @@ class Outlier(BaseModel):
     """Its source and file, as `plot` takes them."""
     label: str
     device: str | None
-    watts: float
+    watts: Watts
     distance: float
     """The distance to its own label, where 0 is alike."""
     resembles: str | None
@@ -53,7 +60,7 @@ class Confusion(BaseModel):
     label: str
     other: str
     share: float
-    """Of the recordings of `label`, those that are about as near to `other` as to their own."""
+    """The share of the recordings of `label` that are about as near to `other` as to their own."""
     distance: float
     """The median distance from those recordings to `other`."""
 
@@ -67,15 +74,15 @@ class Combination(BaseModel):
 
     labels: list[str]
     mixtures: int
-    measured_watts: float
-    summed_watts: float
+    measured_watts: Watts
+    summed_watts: Watts
     residual: float
-    """Against the mean single of each device, or of each label where no device is named."""
+    """The residual of the sum of each device's mean single, or each label's if none is named."""
     best_residual: float
-    """Against the singles that fit each mixture best."""
-    residual_amperes: float
+    """The residual of the sum of the singles that fit each mixture best."""
+    residual_amperes: Amperes
     """The RMS of the difference that `residual` measures."""
-    smallest_amperes: float
+    smallest_amperes: Amperes
     """The RMS current of the smallest load, which a larger difference would hide."""
     worst_residual: float
     worst_mixture: str
@@ -87,26 +94,31 @@ class MixtureAudit(BaseModel):
 
     source: str
     mixtures: int
-    """The files that were compared."""
+    """The number of files that were compared."""
     residual: float
-    """The median over all of them."""
+    """The median residual over all of them."""
     combinations: list[Combination]
-    """The worst comes first."""
+    """Each set of labels that was on together. The one with the worst residual comes first."""
     skipped: dict[str, str]
     """Each file that could not be compared, and why."""
 
 
 class Audit(BaseModel):
-    """The report of `audit`."""
+    """The findings of `audit`."""
 
     store: str | None
+    """The store's path or URL, or None if the data is only in memory."""
     simulated: bool
+    """Whether any recording came from the simulator."""
     labels: dict[str, LabelAudit]
+    """For each label, its `recordings`, `devices`, median `watts`, `power_factor` and more."""
     outliers: list[Outlier]
-    """The most suspect comes first."""
+    """The recordings that are unlike their label. The most suspect one comes first."""
     confusions: list[Confusion]
-    """The hardest pair comes first."""
+    """The pairs of labels that are hard to tell apart. The hardest pair comes first."""
     mixtures: MixtureAudit | None
+    """How far sums are from the measured mixtures, or None if no mixtures were given."""
     notes: list[str]
+    """Sentences on what a user of the data should know."""
     report: str | None = None
-    """The HTML page, if one was written."""
+    """The path of the HTML page, if one was written."""

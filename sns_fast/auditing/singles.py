@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from sns_fast.auditing.results import DeviceAudit, LabelAudit, Outlier
-from sns_fast.base.units import Array
+from sns_fast.base.units import FloatArray, IntArray
 from sns_fast.recordings.source import Mark
 from sns_fast.signatures.library import Library, Outcome
 from sns_fast.signatures.typical import typical_cycle
@@ -17,17 +17,22 @@ from sns_fast.signatures.typical import typical_cycle
 
 @dataclass(frozen=True)
 class Singles:
-    """The signatures in which an appliance works."""
+    """The signatures in which an appliance works, which are all but those of standby alone.
+
+    A row is a place in `index` and `cycles`, and is not the signature's index in the library.
+    """
 
     library: Library
-    index: Array
+    index: IntArray
     """Each one's index in the library."""
-    cycles: Array
+    cycles: FloatArray
     """Each one's typical cycle: amperes, of shape (singles, samples in a cycle)."""
 
     @classmethod
     def of(cls, library: Library) -> Self:
-        index = [at for at, o in enumerate(library.kept) if Mark.ONLY_STANDBY not in o.marks]
+        index = [
+            at for at, outcome in enumerate(library.kept) if Mark.ONLY_STANDBY not in outcome.marks
+        ]
         cycles = np.array([typical_cycle(library, at) for at in index])
         return cls(library, np.array(index, int), cycles.reshape(-1, library.settings.cycle))
 
@@ -36,7 +41,7 @@ class Singles:
         return [self.library.recordings[at] for at in self.index]
 
     @cached_property
-    def by_label(self) -> dict[str, Array]:
+    def by_label(self) -> dict[str, IntArray]:
         """The rows of each label."""
         rows = defaultdict(list)
         for row, outcome in enumerate(self.recordings):
@@ -44,11 +49,11 @@ class Singles:
         return {label: np.array(own) for label, own in rows.items()}
 
     @cached_property
-    def watts(self) -> Array:
+    def watts(self) -> FloatArray:
         return self.watts_of(self.cycles)
 
-    def watts_of(self, cycles: Array) -> Array:
-        """The active power of each cycle along the last axis, on the library's voltage."""
+    def watts_of(self, cycles: FloatArray) -> FloatArray:
+        """Measure the active power of each cycle along the last axis, on the library's voltage."""
         return np.asarray(np.mean(cycles * self.library.settings.reference_voltage(1), axis=-1))
 
     def without(self, rows: Iterable[int]) -> Self:
@@ -59,12 +64,13 @@ class Singles:
         return self.recordings[row].full_name
 
 
-def rms(cycles: Array) -> Array:
-    """The RMS along the last axis. It is never quite 0, so that one can divide by it."""
+def rms(cycles: FloatArray) -> FloatArray:
+    """Measure the RMS along the last axis. It is never quite 0, so that one can divide by it."""
     return np.asarray(np.maximum(np.sqrt(np.mean(np.square(cycles), axis=-1)), 1e-9))
 
 
 def describe_labels(singles: Singles, outliers: list[Outlier]) -> dict[str, LabelAudit]:
+    """Describe the devices, the power and the outliers of each label."""
     listed = Counter(outcome.label for outcome in singles.library.recordings)
     suspects = Counter(outlier.label for outlier in outliers)
     volts = singles.library.settings.voltage / 2**0.5

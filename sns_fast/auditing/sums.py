@@ -1,4 +1,4 @@
-"""Measured mixtures against the sums of their singles, which is the premise of every data set."""
+"""Compare measured mixtures with the sums of their singles. Every data set assumes they agree."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,13 +12,15 @@ from sns_fast.auditing.singles import Singles, rms
 from sns_fast.base.errors import SourceError
 from sns_fast.base.progress import Progress, counter
 from sns_fast.base.threads import Threads
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import Amperes, FloatArray, IntArray, Seconds
 from sns_fast.recordings.mixtures import MeasuredMixture, MeasuredMixtures
 from sns_fast.settings.config import Normalization
 from sns_fast.signatures.streaming import lock_cycles
 
-_SETTLING: Seconds = 0.5  # left out after a load is switched
-_MARGIN: Seconds = 0.1  # left out before a load is switched, since published times are not exact
+# This time is left out after a load is switched, while it settles.
+_SETTLING: Seconds = 0.5
+# This time is left out before a load is switched, since published times are not exact.
+_MARGIN: Seconds = 0.1
 _PASSES = 4
 
 Labels = tuple[str, ...]
@@ -29,12 +31,12 @@ class Comparison:
     """One combination in one file. Its cycles are amperes of shape (samples in a cycle,)."""
 
     file: str
-    measured: Array
-    summed: Array
+    measured: FloatArray
+    summed: FloatArray
     """The sum of the mean singles."""
-    best: Array
+    best: FloatArray
     """The sum of the singles that fit best."""
-    smallest: float
+    smallest: Amperes
     """The RMS of the smallest of the mean singles."""
 
     @property
@@ -45,7 +47,10 @@ class Comparison:
 def compare_mixtures(
     singles: Singles, listed: MeasuredMixtures, source: str, progress: Progress
 ) -> tuple[MixtureAudit, dict[Labels, Comparison]]:
-    """The findings, and for each combination the comparison that has its median residual."""
+    """Compare every mixture with the sum of its singles.
+
+    Returns the findings and, for each combination, the comparison that has the median residual.
+    """
     found: dict[Labels, list[Comparison]] = defaultdict(list)
     skipped: dict[str, str] = {}
     advance = counter(progress, "comparing", len(listed.mixtures))
@@ -67,10 +72,11 @@ def compare_mixtures(
     for comparisons in found.values():
         comparisons.sort(key=lambda comparison: (comparison.residual, comparison.file))
     combinations = [_summarize(singles, labels, found[labels]) for labels in sorted(found)]
+    residuals = [comparison.residual for own in found.values() for comparison in own]
     audit = MixtureAudit(
         source=source,
         mixtures=len(listed.mixtures) - len(skipped),
-        residual=float(np.median([c.residual for own in found.values() for c in own])),
+        residual=float(np.median(residuals)),
         combinations=sorted(combinations, key=lambda combination: -combination.residual),
         skipped=skipped,
     )
@@ -80,7 +86,7 @@ def compare_mixtures(
 def _compare_file(
     singles: Singles, mixture: MeasuredMixture
 ) -> tuple[str, dict[Labels, Comparison] | str]:
-    """The file's name, with a comparison for each of its combinations or why there is none."""
+    """Return the file's name, and a comparison for each of its combinations or why it has none."""
     try:
         cycles = _mean_cycles(mixture, singles.library.settings)
     except SourceError as error:
@@ -100,8 +106,8 @@ def _compare_file(
     return mixture.name, "no loads stay on for long enough"
 
 
-def _mean_cycles(mixture: MeasuredMixture, settings: Normalization) -> dict[Labels, Array]:
-    """For each set of labels that is on in a file, the mean of its cycles away from switching."""
+def _mean_cycles(mixture: MeasuredMixture, settings: Normalization) -> dict[Labels, FloatArray]:
+    """Average the cycles of each set of labels that is on in a file, away from any switching."""
     times = sorted(
         {0.0, *(time for spans in mixture.on.values() for span in spans for time in span)}
     )
@@ -111,7 +117,7 @@ def _mean_cycles(mixture: MeasuredMixture, settings: Normalization) -> dict[Labe
         if on:
             settled = begin + _SETTLING if begin else 0
             stretches.append((tuple(sorted(on)), settled, end - _MARGIN))
-    sums: dict[Labels, Array] = defaultdict(lambda: np.zeros(settings.cycle))
+    sums: dict[Labels, FloatArray] = defaultdict(lambda: np.zeros(settings.cycle))
     counts: dict[Labels, int] = defaultdict(int)
     sign = 1
     for block in lock_cycles(mixture.recording, settings):
@@ -126,10 +132,10 @@ def _mean_cycles(mixture: MeasuredMixture, settings: Normalization) -> dict[Labe
     return {labels: sign * sums[labels] / count for labels, count in counts.items() if count}
 
 
-def _loads(singles: Singles, labels: Labels, devices: set[str]) -> list[Array]:
-    """The rows that may stand for each load: of each named device, or else of the whole label."""
+def _loads(singles: Singles, labels: Labels, devices: set[str]) -> list[IntArray]:
+    """Find the rows that may stand for each load: its named device's, or else its whole label's."""
     named = {device.casefold() for device in devices}
-    loads: list[Array] = []
+    loads: list[IntArray] = []
     for label in labels:
         by_device = defaultdict(list)
         if named:
@@ -144,8 +150,8 @@ def _loads(singles: Singles, labels: Labels, devices: set[str]) -> list[Array]:
     return loads
 
 
-def _best_sum(measured: Array, loads: list[Array]) -> Array:
-    """The sum of one cycle of each load that fits best. The loads are improved one at a time."""
+def _best_sum(measured: FloatArray, loads: list[FloatArray]) -> FloatArray:
+    """Find the sum of one cycle of each load that fits best, by improving one load at a time."""
     chosen = np.array([load.mean(axis=0) for load in loads])
     largest_first = np.argsort(-rms(chosen))
     for _ in range(_PASSES):
@@ -156,7 +162,7 @@ def _best_sum(measured: Array, loads: list[Array]) -> Array:
 
 
 def _summarize(singles: Singles, labels: Labels, comparisons: list[Comparison]) -> Combination:
-    """`comparisons` are sorted by their residuals."""
+    """Take the medians of one combination. Its `comparisons` are sorted by their residuals."""
     measured = np.array([comparison.measured for comparison in comparisons])
     summed = np.array([comparison.summed for comparison in comparisons])
     best = np.array([comparison.best for comparison in comparisons])

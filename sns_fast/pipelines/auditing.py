@@ -1,4 +1,4 @@
-"""Audit a store."""
+"""Audit a data set or a library, and write the report."""
 
 import os
 from collections.abc import Iterator
@@ -28,23 +28,39 @@ def audit(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Audit:
-    """Say what a data set rests on, so that one can decide whether to trust it.
+    """Check the recordings that a data set is made of, so that you can decide whether to trust it.
+
+    The audit describes each label. It finds the recordings that may have a wrong label, and the
+    labels
+    that are hard to tell apart. If you have measured mixtures, it also checks that sums of single
+    recordings look like them.
 
     Args:
-        store: A data set or a library, stored or in memory.
-        mixtures: Measured mixtures of the same appliances, to compare with sums of the store's
-            signatures: a folder with a manifest.csv, or PLAID's aggregated recordings.
-        out: Where to write the findings as one HTML page, with pictures.
-        workers: The most threads that read mixtures at once.
-        overwrite: Replace a file at `out` that is not an earlier audit.
-        progress: Called with a stage, the units done and the units in all.
+        store: A data set or a library, as a path or as a `Dataset` or `Library`.
+        mixtures: Measured mixtures of the same appliances: a folder with a manifest.csv, or PLAID's
+            aggregated recordings.
+        out: A file to which the findings are written, as one HTML page with pictures. By default,
+            none is written.
+        workers: The most threads that read mixtures at once. By default, there is one for each
+            core.
+        overwrite: Whether to replace a file at `out` that is not an earlier audit.
+        progress: A function that is called with the name of a stage, the units that are done, and
+            the units in all.
 
     Returns:
-        Each label's devices and powers, the recordings that may be mislabelled, the labels that
-        are hard to tell apart, and each measured combination's residual.
+        The findings. Powers are in watts, and currents in RMS amperes.
 
     Raises:
         SnsError: If the store or the mixtures cannot be read, or the page cannot be written.
+
+    Examples:
+        >>> import sns_fast
+        >>> findings = sns_fast.audit("library.zarr")
+        >>> kettle = findings.labels["kettle"]
+        >>> kettle.recordings, len(kettle.devices), round(kettle.power_factor, 1)
+        (20, 10, 1.0)
+        >>> findings.simulated, findings.mixtures
+        (True, None)
     """
     library, synonyms = _open(store)
     if out is not None and not str(out).lower().endswith((".html", ".htm")):
@@ -83,7 +99,7 @@ def audit(
 
 
 def _open(store: PathName | Dataset | Library) -> tuple[Library, dict[str, str]]:
-    """The signatures, and the synonyms under which they were labelled."""
+    """Get the signatures, and the synonyms under which they were labelled."""
     if isinstance(store, Library):
         return store, {}
     if not isinstance(store, Dataset) and os.path.exists(store) and not is_store(store):
@@ -97,16 +113,21 @@ def _open(store: PathName | Dataset | Library) -> tuple[Library, dict[str, str]]
 def _untrusted(
     singles: Singles, outliers: dict[int, Outlier], listed: MeasuredMixtures
 ) -> list[int]:
-    """The rows of the outliers to leave out, since they would spoil a mean.
+    """Find the rows of the outliers to leave out of the sums, since they would spoil a mean.
 
-    An outlier is kept if its device is in the mixtures and has no other recordings than outliers.
+    An outlier stays in if its device is in the mixtures, and all its recordings are outliers.
     """
     mixed = {device.casefold() for mixture in listed.mixtures for device in mixture.devices}
-    sound = {(o.label, o.device) for row, o in enumerate(singles.recordings) if row not in outliers}
+    with_a_normal_recording = {
+        (outcome.label, outcome.device)
+        for row, outcome in enumerate(singles.recordings)
+        if row not in outliers
+    }
     return [
         row
-        for row, o in outliers.items()
-        if (o.label, o.device) in sound or (o.device or "").casefold() not in mixed
+        for row, outlier in outliers.items()
+        if (outlier.label, outlier.device) in with_a_normal_recording
+        or (outlier.device or "").casefold() not in mixed
     ]
 
 
@@ -116,10 +137,15 @@ def _notes(
     if lost := losses(library.recordings):
         yield f"{lost}."
     yield from recording_notes(library.sources, library.recordings)
-    named = {name: [d for d in label.devices if d.name] for name, label in labels.items()}
+    named = {
+        name: [device for device in label.devices if device.name] for name, label in labels.items()
+    }
     if lone := [name for name, devices in named.items() if len(devices) == 1]:
         which = "every label" if len(lone) == len(labels) else ", ".join(lone)
-        yield f"A model can learn only one device, and not its kind, for {which}."
+        yield (
+            f"There is only one device for {which}. A model learns that very device, and may not "
+            "recognise others of its kind."
+        )
     if mixtures is None:
         yield "No measured mixtures were given, so it is unchecked that sums match real mixtures."
         return

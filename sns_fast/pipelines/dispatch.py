@@ -20,7 +20,7 @@ _loading = threading.Lock()
 
 
 def job_of(store: StoreReader, *, replan: bool) -> BaseJob:
-    """The job of a begun store. With `replan`, a data set's recipes are planned anew."""
+    """Make the job of a begun store. With `replan`, a data set's recipes are planned again."""
     if isinstance(store.header, HomesHeader):
         return HomesJob.of_store(store, store.header)
     return Job.of_store(store, replan=replan)
@@ -35,7 +35,7 @@ def run_tasks(
     *,
     device: Device = "cpu",
 ) -> None:
-    """Call `action(job, task)` for every task, and `done` here on each result."""
+    """Call `action(job, task)` for every task, and call `done` in this process on each result."""
     if not runner.remote:
         runner.run(partial(action, job), tasks, done)
         return
@@ -48,6 +48,8 @@ def run_tasks(
 
 @dataclass(frozen=True)
 class _Reference:
+    """All that a worker needs to load a job from its store."""
+
     address: str
     fingerprint: str
     replan: bool
@@ -56,6 +58,8 @@ class _Reference:
 
 @dataclass(frozen=True)
 class _Call(Generic[Result]):
+    """An action that can be sent to a cluster, because it holds no job but a reference to one."""
+
     reference: _Reference
     action: Callable[[BaseJob, Task], Result]
 

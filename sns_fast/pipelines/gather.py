@@ -52,18 +52,11 @@ class Inputs:
     def open(
         cls, sources: Sources, config: ConfigLike, root: type[Config] = Config, /, **options: Any
     ) -> Self:
-        """Recognise each source, and settle the settings. With None, the simulator serves."""
-        given: list[Any]
-        if sources is None:
-            given = [SIMULATED]
-        elif isinstance(sources, str | PathLike | Recording | Library):
-            given = [sources]
-        else:
-            given = list(sources)
-        if not given:
-            raise SourceError("the list of sources is empty")
-        if wrong := [s for s in given if not isinstance(s, str | PathLike | Recording | Library)]:
-            raise SourceError(f"a source is a path, a Recording or a Library, not {type(wrong[0])}")
+        """Recognise each source, and settle the settings. With no sources, the simulator is used.
+
+        `root` is the class of the settings, and `options` override `config`.
+        """
+        given = _as_list(sources)
         libraries = [source for source in given if isinstance(source, Library)]
         places = []
         for source in (source for source in given if isinstance(source, str | PathLike)):
@@ -85,24 +78,21 @@ class Inputs:
                 paths.append(place)
         if arrays := [source for source in given if isinstance(source, Recording)]:
             raw.append(from_arrays(arrays))
-        names = [*_KINDS, *(s.name.casefold() for s in raw)]
-        names += [s.name.casefold() for library in libraries for s in library.sources]
-        if unknown := sorted(settings.normalize.on_threshold_by_source.keys() - set(names)):
-            raise ConfigError(
-                f"normalize.on_threshold_by_source: no source is named {unknown[0]!r}: "
-                + suggest(unknown[0], names)
-            )
+        _check_named_sources(settings.normalize, raw, libraries)
         return cls(raw, libraries, paths, settings)
 
     def listed(self) -> list[Outcome]:
-        """Every recording, for the checks that need no samples. Only a library's can be dropped."""
+        """List every recording, for the checks that need no samples.
+
+        At this stage, only the recordings of a library can already have been dropped.
+        """
         name = cache(LabelNames(self.config.synonyms))
         outcomes = [outcome_of(source.name, e) for source in self.raw for e in source.entries]
         outcomes += [outcome for library in self.libraries for outcome in library.recordings]
         return [_renamed(outcome, name) for outcome in outcomes]
 
     def background(self) -> set[str]:
-        """The labels that are background in a source, unless `mix.labels` makes them targets."""
+        """Find the labels that are background in a source, unless `mix.labels` lists them."""
         name = LabelNames(self.config.synonyms)
         background = {name(label) for library in self.libraries for label in library.background}
         if not background or self.config.mix.labels is not None:
@@ -119,7 +109,7 @@ class Inputs:
     def with_history(
         self, library: Library, kind: Literal["library", "dataset"], config: Config
     ) -> Library:
-        """The `library` with a record of the command that made it from these inputs."""
+        """Give the `library` a record of the command that made it from these inputs."""
         sections = LIBRARY_SECTIONS if kind == "library" else None
         earlier = [own.history for own in self.libraries if own.history]
         if len(earlier) < len(self.libraries):
@@ -138,7 +128,10 @@ class Inputs:
         name = cache(LabelNames(self.config.synonyms))
         groups = self._normalize_raw(runner, device, progress)
         groups += [list(results_under(settings, library)) for library in self.libraries]
-        labelled = [[(_renamed(o, name), s) for o, s in group] for group in groups]
+        labelled = [
+            [(_renamed(outcome, name), signature) for outcome, signature in group]
+            for group in groups
+        ]
         described = [[source.describe()] for source in self.raw]
         described += [library.sources for library in self.libraries]
         sources = [
@@ -151,7 +144,8 @@ class Inputs:
         if not self.raw and len(self.libraries) == 1:
             # A lone library that nothing renames or cuts need not be copied.
             (library,) = self.libraries
-            same = library.settings == settings and library.recordings == [o for o, _ in results]
+            outcomes = [outcome for outcome, _ in results]
+            same = library.settings == settings and library.recordings == outcomes
             if same and not library.background:
                 return replace(library, sources=sources, origin=None)
         return assemble(results, settings, sources)
@@ -159,7 +153,7 @@ class Inputs:
     def _normalize_raw(
         self, runner: Runner, device: Device, progress: Progress
     ) -> list[list[Result]]:
-        """The results of each raw source, in any order."""
+        """Normalise the recordings of each raw source. A source's results come in any order."""
         by_source: list[list[Result]] = [[] for _ in self.raw]
         if not self.raw:
             return by_source
@@ -170,9 +164,12 @@ class Inputs:
             by_source[index] += results
             advance(len(results))
 
-        def run(place: Runner, there: Device, indexes: list[int]) -> None:
-            batches = [b for index in indexes for b in self._batches(index, there, place.threads)]
-            place.run(partial(normalize_batch, self.config.normalize), batches, collect, bulky=True)
+        def run(runner: Runner, device: Device, indexes: list[int]) -> None:
+            batches: list[Batch] = []
+            for index in indexes:
+                batches += self._batches(index, device, runner.threads)
+            work = partial(normalize_batch, self.config.normalize)
+            runner.run(work, batches, collect, bulky=True)
 
         arrays = [index for index, source in enumerate(self.raw) if source.kind == "arrays"]
         others = [index for index, source in enumerate(self.raw) if source.kind != "arrays"]
@@ -187,7 +184,7 @@ class Inputs:
         return by_source
 
     def _batches(self, index: int, device: Device, workers: int) -> Iterator[Batch]:
-        """One source's tasks: few enough to cost little, and enough to keep all workers busy."""
+        """Cut a source into tasks: few enough to cost little, but enough to keep workers busy."""
         source = self.raw[index]
         size = min(len(source.entries) // (_TASKS_PER_WORKER * workers), _MOST_RECORDINGS_PER_TASK)
         if source.kind == "arrays" and size > 1:
@@ -199,19 +196,47 @@ class Inputs:
             yield Batch(index, source.name, on_threshold, device, entries)
 
 
+def _as_list(sources: Sources) -> list[SourceLike]:
+    """Turn what a user gave as sources into a list, and check the type of each."""
+    if sources is None:
+        return [SIMULATED]
+    if isinstance(sources, str | PathLike | Recording | Library):
+        return [sources]
+    given = list(sources)
+    if not given:
+        raise SourceError("the list of sources is empty")
+    for source in given:
+        if not isinstance(source, str | PathLike | Recording | Library):
+            raise SourceError(f"a source is a path, a Recording or a Library, not {type(source)}")
+    return given
+
+
+def _check_named_sources(
+    settings: Normalization, raw: list[Source], libraries: list[Library]
+) -> None:
+    """Refuse a threshold for a source that the run does not have. It may be a typing error."""
+    names = [*_KINDS, *(source.name.casefold() for source in raw)]
+    names += [source.name.casefold() for library in libraries for source in library.sources]
+    if unknown := sorted(settings.on_threshold_by_source.keys() - set(names)):
+        raise ConfigError(
+            f"normalize.on_threshold_by_source: no source is named {unknown[0]!r}: "
+            + suggest(unknown[0], names)
+        )
+
+
 def _renamed(outcome: Outcome, name: Callable[[str], str]) -> Outcome:
     label = name(outcome.label)
     return outcome if label == outcome.label else replace(outcome, label=label)
 
 
 def on_threshold_of(source: Source, settings: Normalization) -> Amperes:
-    """The RMS current from which a cycle of this source counts as on."""
+    """Get the RMS current from which a cycle of this source counts as on."""
     special = settings.on_threshold_by_source
     return special.get(source.name.casefold(), special.get(source.kind, settings.on_threshold))
 
 
 def _digest(source: str, results: list[Result]) -> str:
-    """The digest of what a source brings to a run. It is the same on every processor."""
+    """Digest what a source brings to a run. The result is the same on every processor."""
     own = (outcome for outcome, _ in results if outcome.source == source)
     facts = ((o.digest, o.label, o.device, o.reason is Reason.NOT_CHOSEN) for o in own)
     return digest_of(*sorted(map(repr, facts)))

@@ -1,4 +1,4 @@
-"""From sources to a library, to a planned data set, and to a store."""
+"""Turn sources into a library, into a data set in memory, or into a stored data set."""
 
 import time
 from functools import partial
@@ -46,23 +46,44 @@ def normalize(
 ) -> Library:
     """Turn recordings into a library of signatures.
 
-    The library, and its store, can be the source of any number of data sets.
+    Each recording is checked, and is resampled so that all have the same sample rate, mains
+    frequency
+    and voltage. The library, or its store, can then be the source of any number of data sets, and
+    this
+    work is not repeated.
 
     Args:
-        sources: The recordings, as `generate` takes them. With None, they are simulated.
-        out: A folder or URL to store the library at. By default, it stays in memory.
-        config: A TOML file, or a mapping of the same shape.
-        device: "cpu" or "cuda", for resampling.
-        workers: The most threads or processes that work at once on this machine.
-        scheduler: A dask.distributed `Client`, address or scheduler file, to run there instead.
-        overwrite: Replace a different store of ours at `out`.
-        progress: Called with a stage, the units done and the units in all.
+        sources: The recordings, in any form that `generate` takes. By default, simulated recordings
+            are used.
+        out: A folder or URL at which to store the library. By default, it only stays in memory.
+        config: Further settings, as the path of a TOML file or as a mapping of the same shape.
+        device: Where the resampling runs, "cpu" or "cuda".
+        workers: The most threads or processes that work at once on this machine. By default, there
+            is one for each core.
+        scheduler: A Dask cluster to run on, as a `Client`, an address or a scheduler file.
+        overwrite: Whether to replace a different store of sns-fast at `out`. Other files are never
+            replaced.
+        progress: A function that is called with the name of a stage, the units that are done, and
+            the units in all.
 
     Returns:
-        The signatures, and what became of each recording.
+        The library. It holds the signatures in amperes, and says what became of each recording.
 
     Raises:
         SnsError: For any mistake in the sources, the settings, the output or the cluster.
+
+    Examples:
+        Normalise two seconds of a heater, recorded at 10 kHz on mains of 120 V and 60 Hz.
+
+        >>> import sns_fast
+        >>> import numpy as np
+        >>> voltage = 170 * np.sin(2 * np.pi * 60 * np.arange(20_000) / 10_000)
+        >>> heater = sns_fast.Recording(voltage, voltage / 20, 10_000, "heater", "heater-1")
+        >>> library = sns_fast.normalize([heater], "heater.zarr", workers=1)
+        >>> library.labels, library.settings.rate, library.settings.frequency
+        (['heater'], 4000.0, 50.0)
+        >>> sns_fast.info("heater.zarr").kind
+        'library'
     """
     files = None if out is None else open_files(out)
     with limited_to(workers):
@@ -91,21 +112,48 @@ def plan(
 ) -> Dataset:
     """Plan the data set that `generate` would write, and keep it in memory.
 
+    Nothing is written. Each example is computed when you index it, and has the same values as in
+    the
+    store. So even a very large data set takes no space on disk.
+
     Args:
-        sources: The recordings, as `generate` takes them. With None, they are simulated.
-        preset: "default" or "paper".
-        config: A TOML file, or a mapping of the same shape. The other arguments override it.
-        examples: Independent training examples; validation and test get a tenth each.
-        seed: Decides the splits and the recipes.
-        split_by: "device" or "recording".
-        workers: The most threads or processes that work at once on this machine.
-        progress: Called with a stage, the units done and the units in all.
+        sources: The recordings, in any form that `generate` takes. By default, simulated recordings
+            are used.
+        preset: The settings to start from: "default", or "paper" for those of the COLD paper.
+        config: Further settings, as the path of a TOML file or as a mapping of the same shape. The
+            next three arguments override it.
+        examples: The number of training examples, by default 10,000. Validation and test each get a
+            tenth as many.
+        seed: The seed that decides the splits and the mixtures, by default 0.
+        split_by: What is never shared between two splits: a "device", or only a "recording". The
+            default is the device, except in the preset "paper".
+        workers: The most threads or processes that work at once on this machine. By default, there
+            is one for each core.
+        progress: A function that is called with the name of a stage, the units that are done, and
+            the units in all.
 
     Returns:
-        The splits by name. Their examples are rendered whenever they are indexed.
+        The data set, which maps "train", "validation" and "test" to each `Split`.
 
     Raises:
         SnsError: For any mistake in the sources or the settings.
+
+    Examples:
+        Plan a million mixtures, and compute the first 32.
+
+        >>> import sns_fast
+        >>> dataset = sns_fast.plan("library.zarr", examples=1_000_000)
+        >>> dataset
+        <Dataset of 1,000,000 train, 100,000 validation, 100,000 test examples with 16 labels>
+        >>> dataset["train"][:32].current.shape
+        (32, 20000)
+
+        A config changes any other setting. These examples last one second, and have three labels.
+
+        >>> mix = {"window": 1.0, "labels": ["fan", "kettle", "laptop"]}
+        >>> batch = sns_fast.plan("library.zarr", examples=100, config={"mix": mix})["test"][:]
+        >>> batch.current.shape, batch.labels.shape
+        ((10, 4000), (10, 3))
     """
     with limited_to(workers):
         inputs = Inputs.open(
@@ -136,34 +184,61 @@ def generate(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Summary:
-    """Write a data set of labelled mixtures to the Zarr store `out`.
+    """Write a data set of labelled mixtures to a Zarr store.
 
-    A store that the same arguments began is resumed. The values depend on the sources, the
-    settings and the seed alone.
+    The recordings are normalised, divided into splits, and added up at random into mixtures. The
+    values
+    depend only on the sources, the settings and the seed. If a call is interrupted, the same call
+    goes
+    on from where it stopped.
 
     Args:
-        out: A folder, or a URL that starts with s3:// or gs://.
-        sources: Paths of PLAID, WHITED, COOLL, manifest folders or libraries; `Recording`s; or
-            `Library`s. With None, simulated recordings are used.
-        preset: "default" or "paper".
-        config: A TOML file, or a mapping of the same shape. The next four arguments override it.
-        examples: Independent training examples; validation and test get a tenth each.
-        seed: Decides the splits and the recipes.
-        split_by: "device" or "recording".
-        recipes_only: Store no waveforms; readers render them.
-        device: "cpu" or "cuda", for resampling and mixing.
-        workers: The most threads or processes that work at once on this machine. By default, one
-            for each core that this process may use.
-        scheduler: A dask.distributed `Client`, address or scheduler file, to run there instead.
-        dry_run: Estimate the size and check the output, but write nothing and start no cluster.
-        overwrite: Replace a different store of ours at `out`.
-        progress: Called with a stage, the units done and the units in all.
+        out: The store to write: a folder, or a URL that starts with s3:// or gs://.
+        sources: The recordings of single appliances, as one source or a list of them. A source is a
+            `Recording`, a `Library`, or a path. The path may be of a folder with a manifest.csv, of
+            PLAID, WHITED or COOLL, or of a stored library. By default, simulated recordings are
+            used.
+        preset: The settings to start from: "default", or "paper" for those of the COLD paper.
+        config: Further settings, as the path of a TOML file or as a mapping of the same shape. The
+            next four arguments override it.
+        examples: The number of training examples, by default 10,000. Validation and test each get a
+            tenth as many.
+        seed: The seed that decides the splits and the mixtures, by default 0.
+        split_by: What is never shared between two splits: a "device", or only a "recording". The
+            default is the device, except in the preset "paper".
+        recipes_only: Whether to store only the recipes of the mixtures. The store is then tiny, and
+            `open_dataset` computes the currents when they are read.
+        device: Where the resampling and the mixing run, "cpu" or "cuda".
+        workers: The most threads or processes that work at once on this machine. By default, there
+            is one for each core.
+        scheduler: A Dask cluster to run on, as a `Client`, an address or a scheduler file.
+        dry_run: Whether only to estimate the size and check the output. Nothing is then written,
+            and no cluster is started.
+        overwrite: Whether to replace a different store of sns-fast at `out`. Other files are never
+            replaced.
+        progress: A function that is called with the name of a stage, the units that are done, and
+            the units in all.
 
     Returns:
-        What was kept, dropped and written.
+        A summary of the splits, of the recordings that were kept or dropped, and of the store's
+        size in bytes.
 
     Raises:
         SnsError: For any mistake in the sources, the settings, the output or the cluster.
+
+    Examples:
+        >>> import sns_fast
+        >>> summary = sns_fast.generate("small.zarr", "library.zarr", examples=100)
+        >>> {name: split.examples for name, split in summary.splits.items()}
+        {'train': 100, 'validation': 10, 'test': 10}
+        >>> sns_fast.open_dataset("small.zarr")["train"][:8].current.shape
+        (8, 20000)
+
+        A dry run tells how large a data set would be, and writes nothing.
+
+        >>> summary = sns_fast.generate("big.zarr", "library.zarr", examples=10**6, dry_run=True)
+        >>> print(f"{summary.raw_bytes / 1e9:.0f} GB before compression")
+        96 GB before compression
     """
     began = time.perf_counter()
     with limited_to(workers):
@@ -178,9 +253,10 @@ def generate(
         )
     files, inputs = open_files(out), check_inputs(inputs)
     check_target(files, inputs.locations)
-    if dry_run and (scheduler is not None or inputs.config.cluster is not None):
-        scheduler, device = None, "cpu"
-    queue = None if dry_run else inputs.config.cluster
+    queue = inputs.config.cluster
+    if dry_run and (scheduler is not None or queue is not None):
+        # A dry run starts no cluster, and this machine may lack the GPU that the cluster has.
+        scheduler, queue, device = None, None, "cpu"
     with start_runner(workers, scheduler, queue, device, progress) as runner:
         runner.check_store(files, write=True)
         job = _job(_plan(inputs, runner, device, progress), files)
@@ -224,7 +300,11 @@ def _plan(inputs: Inputs, runner: Runner, device: Device, progress: Progress) ->
 
 
 def _job(dataset: Dataset, files: Files) -> Job:
-    splits = {n: SplitInfo(examples=len(s), loads=s.load_counts) for n, s in dataset.items()}
+    """Make the job that writes this data set, or that finishes the store of the same request."""
+    splits = {
+        name: SplitInfo(examples=len(split), loads=split.load_counts)
+        for name, split in dataset.items()
+    }
     slots = dataset["train"].recipes(0).signature.shape[1]
     header = Header.describe(dataset.library, dataset.config, splits, slots)
     if begun := store_to_resume(files, header):

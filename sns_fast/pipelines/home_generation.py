@@ -1,4 +1,4 @@
-"""From sources and a schedule to a store of homes."""
+"""Turn sources and a schedule into a store of homes."""
 
 import math
 import time
@@ -15,7 +15,7 @@ from sns_fast.base.labels import LabelNames
 from sns_fast.base.machine import limited_to
 from sns_fast.base.progress import Progress, counter, silent
 from sns_fast.base.threads import Threads
-from sns_fast.base.units import Array, PathName
+from sns_fast.base.units import Days, PathName, RecordArray, Watts
 from sns_fast.homes.config import HomesConfig, SplitName
 from sns_fast.homes.devices import usual_watts
 from sns_fast.homes.planning import Planner
@@ -33,7 +33,7 @@ from sns_fast.mixtures.rendering import Renderer
 from sns_fast.pipelines.dispatch import run_tasks
 from sns_fast.pipelines.gather import Inputs, Sources
 from sns_fast.pipelines.home_tasks import HomesJob
-from sns_fast.pipelines.homes_summary import HomesSummary, size_in_words, summarize_homes
+from sns_fast.pipelines.homes_summary import HomesSummary, summarize_homes
 from sns_fast.pipelines.preparing import (
     check_inputs,
     check_writing,
@@ -41,6 +41,7 @@ from sns_fast.pipelines.preparing import (
     library_bytes,
     store_to_resume,
 )
+from sns_fast.pipelines.store_summary import size_in_words
 from sns_fast.pipelines.summary import recording_notes
 from sns_fast.pipelines.tasks import BaseJob, list_tasks
 from sns_fast.power.config import choose_houses
@@ -68,7 +69,7 @@ def generate_homes(
     *,
     schedule: PathName | None = None,
     homes: int | None = None,
-    days: float | None = None,
+    days: Days | None = None,
     split: SplitName | None = None,
     config: ConfigLike = None,
     seed: int | None = None,
@@ -80,39 +81,64 @@ def generate_homes(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> HomesSummary:
-    """Write whole homes, with their events, power and waveform, to the Zarr store `out`.
+    """Write whole synthetic homes to a Zarr store.
 
-    A store that the same arguments began is resumed. The size is given to `progress` before
-    anything is written.
+    A home is hours or days of current, with the true power of each appliance in every second. Its
+    appliances are your recordings, and they run when those of a real or simulated house did. If a
+    call
+    is interrupted, the same call goes on from where it stopped.
 
     Args:
-        out: A folder, or a URL that starts with s3:// or gs://.
-        sources: The recordings, as `generate` takes them. With None, they are simulated.
-        schedule: A store of `import_power`, whose submeters say when each appliance runs. By
-            default, simulated houses do.
-        homes: How many, by default 3.
-        days: The length of each, by default 1. It need not be whole.
-        split: The split that all homes' devices are from. By default, each split gets its share
-            of the homes.
-        config: A TOML file, or a mapping of the same shape. The other arguments override it.
-        seed: Decides the homes, and the splits as it does in `generate`. If the one source is
-            a data set, its splits are kept.
-        split_by: "device" or "recording".
-        recipes_only: Store no waveform; readers render it.
-        workers: The most threads or processes that work at once on this machine.
-        scheduler: A dask.distributed `Client`, address or scheduler file, to run there instead.
-        dry_run: Plan the homes, estimate the size and check the output, but write nothing.
-        overwrite: Replace a different store of ours at `out`.
-        progress: Called with a stage, the units done and the units in all.
+        out: The store to write: a folder, or a URL that starts with s3:// or gs://.
+        sources: The recordings, in any form that `generate` takes. By default, simulated recordings
+            are used.
+        schedule: A store that `import_power` made, whose submeters say when each appliance runs. By
+            default, simulated houses are used.
+        homes: The number of homes, by default 3.
+        days: The length of each home in days, by default 1. It may be a fraction.
+        split: The split from which all homes take their devices. By default, each split gets its
+            share of the homes.
+        config: Further settings, as the path of a TOML file or as a mapping of the same shape. The
+            other arguments override it.
+        seed: The seed that decides the homes, and the splits as in `generate`. If the only source
+            is a data set, its splits are kept.
+        split_by: What is never shared between two splits: a "device", or only a "recording".
+        recipes_only: Whether to leave the current out of the store. `open_homes` then computes it
+            when it is read.
+        workers: The most threads or processes that work at once on this machine. By default, there
+            is one for each core.
+        scheduler: A Dask cluster to run on, as a `Client`, an address or a scheduler file.
+        dry_run: Whether only to plan the homes, estimate the size and check the output. Nothing is
+            then written.
+        overwrite: Whether to replace a different store of sns-fast at `out`. Other files are never
+            replaced.
+        progress: A function that is called with the name of a stage, the units that are done, and
+            the units in all. It is also told the store's size before anything is written.
 
     Returns:
-        Each home's split and devices, where each label's schedule is from, and the size.
+        A summary of each home's split and devices, of where each label's schedule is from, and of
+        the store's size in bytes.
 
     Raises:
         SnsError: For any mistake in the sources, the schedule, the settings or the output.
+
+    Examples:
+        Make six hours of a home whose devices are all from the test split of a data set. A model
+        that
+        was trained on that data set has met none of them.
+
+        >>> import sns_fast
+        >>> summary = sns_fast.generate_homes(
+        ...     "unseen.zarr", "demo.zarr", homes=1, days=0.25, split="test", recipes_only=True
+        ... )
+        >>> summary.homes["home_1"].split
+        'test'
+        >>> sns_fast.open_homes("unseen.zarr")["home_1"].power().aggregate.shape
+        (21600,)
     """
     began = time.perf_counter()
-    asked = {"count": homes, "days": days, "split": split, "schedule": schedule and str(schedule)}
+    schedule = None if schedule is None else str(schedule)
+    asked = {"count": homes, "days": days, "split": split, "schedule": schedule}
     with limited_to(workers):
         options = {"split": {"by": split_by}, "store": {"recipes_only": recipes_only}}
         inputs = Inputs.open(sources, config, HomesConfig, seed=seed, homes=asked, **options)
@@ -150,7 +176,7 @@ def generate_homes(
 
 
 def _with_stored_splits(inputs: Inputs) -> Inputs:
-    """A data set as the one source keeps its splits, so that its test devices stay unseen."""
+    """If the only source is a data set, keep its splits, so that its test devices stay unseen."""
     config = inputs.config
     assert isinstance(config, HomesConfig)
     if inputs.raw or len(inputs.libraries) != 1:
@@ -185,9 +211,12 @@ class _Houses:
                 )
 
     def read(
-        self, usual: dict[str, float], progress: Progress
+        self, usual: dict[str, Watts], progress: Progress
     ) -> tuple[dict[str, HouseSchedule], ScheduleInfo]:
-        """The schedule of each house that has a whole day, and a report on all the houses."""
+        """Read the schedule of each house that has a whole day, and report on all the houses.
+
+        `usual` is the usual power of each label in the library.
+        """
         seed = self._config.simulator.seed
         households = dict(simulated_households(seed)) if self._store is None else self._store
         names = choose_houses(self._config.homes.houses, households)
@@ -212,7 +241,7 @@ class _Houses:
 
 
 class _Plan:
-    """What is to be written: the planned homes, or those that the same request has begun."""
+    """The homes to write. If the same request has begun a store, they are the stored ones."""
 
     def __init__(
         self,
@@ -233,7 +262,9 @@ class _Plan:
         self._events = lru_cache(held)(planner.events)
         homes, digest = self._count_events(planner.homes, progress)
         header = HomesHeader.describe_homes(library, config, houses.digest, homes, schedule, digest)
-        self.job = HomesJob(files, header, renderer, lambda n: Player(renderer, self._events(n)))
+        self.job = HomesJob(
+            files, header, renderer, lambda number: Player(renderer, self._events(number))
+        )
         self.values = library_values(library, config, signature_split) | {"stand_ins": stand_ins}
         """The arrays that are written first, by path."""
         self._stored = False
@@ -251,9 +282,9 @@ class _Plan:
             for name in EVENT_COLUMNS:
                 writer.write_shard(f"events/{name}", shard, events[name], resumed=resumed)
 
-    def _shards(self, size: int) -> Iterator[Array]:
-        """The events of all homes end to end, in pieces of `size` rows."""
-        waiting: list[Array] = []
+    def _shards(self, size: int) -> Iterator[RecordArray]:
+        """Join the events of all homes, and yield them in pieces of `size` rows."""
+        waiting: list[RecordArray] = []
         count = 0
         for number in range(len(self.job.header.homes)):
             waiting.append(self._events(number))
@@ -268,7 +299,7 @@ class _Plan:
     def _count_events(
         self, homes: list[HomeInfo], progress: Progress
     ) -> tuple[dict[str, HomeInfo], str]:
-        """The homes by name, each with its rows of events, and the digest of all events."""
+        """Name the homes and give each its rows in the table of events. Also digest all events."""
         advance = counter(progress, "planning homes", len(homes))
         counted, digests, first = {}, [], 0
         for number, home in enumerate(homes):
@@ -284,7 +315,7 @@ class _Plan:
 
 
 def _has_its_events(store: StoreReader) -> bool:
-    """Whether the events, the voltage and the stand-ins of a begun store are all intact."""
+    """Tell whether the events, the voltage and the stand-ins of a begun store are all intact."""
     with suppress(DamagedShard):
         for path in ("voltage", "stand_ins", *(f"events/{name}" for name in EVENT_COLUMNS)):
             for shard in range(store.specs[path].shards):

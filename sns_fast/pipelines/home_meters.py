@@ -1,4 +1,4 @@
-"""A store of homes as a source of household power."""
+"""Read a store of homes as a source of household power."""
 
 from functools import partial
 from pathlib import PurePath
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sns_fast.base.errors import StoreError
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, IntArray
 from sns_fast.power.meters import LOST, House, Meter, Meters, Readings
 from sns_fast.store.reader import kind_of
 
@@ -18,7 +18,7 @@ _SECONDS_AT_ONCE = 2**17
 
 
 def houses_of_homes(source: str) -> list[House]:
-    """A house for each home in the store at `source`; none if that is no store of homes."""
+    """List a house for each home in the store at `source`. Any other source gives an empty list."""
     try:
         if kind_of(source) != "homes":
             return []
@@ -47,9 +47,12 @@ def _meters(homes: "Homes", name: str) -> Meters:
 
 
 def _readings(home: "Home", start: int, column: int | None) -> Readings:
-    """The readings of a label's column, or with None of the aggregate. Only changes are kept."""
-    times: list[Array] = []
-    values: list[Array] = []
+    """Read the watts of a label's column, or with None those of the aggregate.
+
+    Only the seconds in which the power changes are kept.
+    """
+    times: list[IntArray] = []
+    values: list[Float32Array] = []
     for first in range(0, home.seconds, _SECONDS_AT_ONCE):
         power = home.power(first, min(first + _SECONDS_AT_ONCE, home.seconds))
         watts = power.aggregate if column is None else power.power[:, column]

@@ -1,12 +1,13 @@
-"""A picture of a home: its power and each appliance's or, for a short stretch, their currents."""
+"""Draw a home: the power of each appliance or, for a short stretch, the current of each."""
 
 import math
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sns_fast.base.errors import ConfigError, suggest
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import Seconds
 from sns_fast.homes.config import DAY, HOUR
 from sns_fast.signatures.drawing import draw_samples
 from sns_fast.store.homes import Home, Homes
@@ -21,7 +22,7 @@ _BACKGROUND = "background"
 def draw_home(
     homes: Homes, name: str | None, start: Seconds, seconds: Seconds | None
 ) -> tuple[Figure, str]:
-    """Draw so many `seconds` of a home from `start`, and give the title. By default, a day."""
+    """Draw `seconds` of a home from `start`, by default a day. Return the figure and its title."""
     name = next(iter(homes)) if name is None else f"home_{name.removeprefix('home_')}"
     if name not in homes:
         raise ConfigError(f"no home is named {name!r}: {suggest(name, homes)}")
@@ -29,7 +30,7 @@ def draw_home(
     if not 0 <= start < home.seconds:
         raise ConfigError(f"{name} lasts {home.seconds:,} s, so nothing starts at {start:,g} s")
     stop = min(start + (DAY if seconds is None else seconds), home.seconds)
-    if not (stop - start) * home.rate >= 2:
+    if math.isnan(stop) or (stop - start) * home.rate < 2:
         raise ConfigError("the stretch to draw must be two samples or longer")
     if stop - start <= _LONGEST_WAVEFORM:
         figure = _draw_currents(home, start, stop)
@@ -39,11 +40,11 @@ def draw_home(
 
 
 def _draw_currents(home: Home, start: Seconds, stop: Seconds) -> Figure:
-    loads = {label: amps for label, amps in home.loads(start, stop).items() if amps.any()}
-    shown = [(label or _BACKGROUND, amps) for label, amps in loads.items()][-_SHOWN_LABELS:]
+    loads = {label: current for label, current in home.loads(start, stop).items() if current.any()}
+    shown = [(label or _BACKGROUND, current) for label, current in loads.items()][-_SHOWN_LABELS:]
     figure, rows = _new_figure(len(shown))
-    for number, (title, amps) in enumerate([("aggregate", home.current(start, stop)), *shown]):
-        draw_samples(rows[number], amps, home.rate, _colour(number, title))
+    for number, (title, current) in enumerate([("aggregate", home.current(start, stop)), *shown]):
+        draw_samples(rows[number], current, home.rate, _colour(number, title))
         rows[number].set_title(title, loc="left", size=9, pad=2, parse_math=False)
         rows[number].set(ylabel="A")
     rows[-1].set(xlabel=f"seconds after {start:,.10g} s", xlim=(0, stop - start))
@@ -51,7 +52,7 @@ def _draw_currents(home: Home, start: Seconds, stop: Seconds) -> Figure:
 
 
 def _draw_power(home: Home, start: int, stop: int) -> Figure:
-    """A column of the picture has the extremes of its seconds, so that no short run is lost."""
+    """Draw the power. Each column shows the extremes of its seconds, so no short run is lost."""
     width = math.ceil((stop - start) / _COLUMNS)
     step = width * max(_SECONDS_AT_ONCE // width, 1)
     lows, highs, joules = [], [], np.zeros(len(home.labels) + 2)
@@ -62,6 +63,7 @@ def _draw_power(home: Home, start: int, stop: int) -> Figure:
         lows.append(np.minimum.reduceat(table, columns))
         highs.append(np.maximum.reduceat(table, columns))
         joules += table.sum(axis=0, dtype=np.float64)
+    # The last column is repeated, because a step is drawn from its own time to the next.
     low, high = np.concatenate([*lows, lows[-1][-1:]]), np.concatenate([*highs, highs[-1][-1:]])
     unit, scale = ("days", DAY) if stop - start > 3 * DAY else ("hours", HOUR)
     time = np.minimum(start + width * np.arange(len(low)), stop) / scale
@@ -85,11 +87,12 @@ def _draw_power(home: Home, start: int, stop: int) -> Figure:
     return figure
 
 
-def _new_figure(parts: int) -> tuple[Figure, Array]:
+def _new_figure(parts: int) -> tuple[Figure, list[Axes]]:
+    """Make a figure with a tall row for the aggregate, and a low row for each of its parts."""
     heights = [2.2, *[0.7] * parts]
     figure = Figure((11, 1 + sum(heights)), layout="constrained")
     rows = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)
-    return figure, rows[:, 0]
+    return figure, list(rows[:, 0])
 
 
 def _colour(row: int, title: str) -> str:

@@ -1,4 +1,4 @@
-"""The work on a store of homes, whose windows and seconds lie end to end."""
+"""The work of writing a store of homes. The windows and seconds of all homes lie end to end."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, IntArray
 from sns_fast.homes.config import WINDOW
 from sns_fast.homes.playing import Player
 from sns_fast.mixtures.recipes import Recipes
@@ -19,7 +19,8 @@ from sns_fast.store.reader import StoreReader
 
 _HOMES_HELD = 4
 _SAMPLED_HOMES, _SAMPLED_WINDOWS, _SAMPLED_CHUNKS = 8, 256, 16
-_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly, and never fall in step with the days
+# The multiples of the golden ratio spread evenly, and never fall in step with the days.
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class HomesJob(BaseJob):
@@ -35,7 +36,7 @@ class HomesJob(BaseJob):
 
     @classmethod
     def of_store(cls, store: StoreReader, header: HomesHeader) -> Self:
-        """The job of a store whose signatures and events are written."""
+        """Make the job of a store whose signatures and events are already written."""
         homes = Homes(store, header)
         return cls(store.files, header, homes.renderer, homes.player)
 
@@ -43,7 +44,7 @@ class HomesJob(BaseJob):
         parts = self._parts(chunks.start, chunks.stop)
         return Recipes.joined([player.recipes(windows) for player, windows in parts])
 
-    def table_rows(self, split: str, rows: slice) -> tuple[Array, ...]:
+    def table_rows(self, split: str, rows: slice) -> tuple[Float32Array, ...]:
         power = np.empty((len(self.header.labels) + 1, rows.stop - rows.start), np.float32)
         done = 0
         for player, windows in self._parts(rows.start // WINDOW, rows.stop // WINDOW):
@@ -52,11 +53,11 @@ class HomesJob(BaseJob):
         return power.sum(axis=0), power[:-1].T, power[-1]
 
     def estimate_bytes(self) -> float:
-        """The size of the power and the waveform, from encoding samples of them."""
+        """Estimate the size of the power and the current, by encoding samples of them."""
         tables, total = self.tables[""], 0.0
         seconds, chunk = tables[0].spec.shape[0], tables[0].spec.chunk_rows
         size = min(chunk // WINDOW, self.header.windows)
-        sampled = np.unique(self._spread(_SAMPLED_CHUNKS) // size * size * WINDOW).tolist()
+        sampled = np.unique(self._sample_windows(_SAMPLED_CHUNKS) // size * size * WINDOW).tolist()
         for first in sampled:
             values = self.table_rows("", slice(first, min(first + chunk, seconds)))
             stored = sum(
@@ -64,16 +65,18 @@ class HomesJob(BaseJob):
             )
             total += stored / len(values[0]) * seconds / len(sampled)
         if self.currents:
-            sampled = self._spread(min(_SAMPLED_WINDOWS, self.header.sizes.shard_examples)).tolist()
+            sampled = self._sample_windows(
+                min(_SAMPLED_WINDOWS, self.header.sizes.shard_examples)
+            ).tolist()
             recipes = Recipes.joined([self.recipes("", slice(n, n + 1)) for n in sampled])
             total += self.encoded_bytes("", recipes) / len(recipes) * seconds / WINDOW
         return total
 
-    def _spread(self, count: int) -> Array:
-        """The sorted numbers of `count` sample windows, from a few homes and all times of day."""
+    def _sample_windows(self, count: int) -> IntArray:
+        """Choose `count` windows from a few homes and all times of day, and sort their numbers."""
         homes = min(len(self.header.homes), _SAMPLED_HOMES)
         home = np.arange(count) * homes // count * len(self.header.homes) // homes
-        window = (np.arange(count) * _GOLDEN % 1 * self.header.windows).astype(np.int64)
+        window = (np.arange(count) * _GOLDEN_RATIO % 1 * self.header.windows).astype(np.int64)
         return np.sort(home * self.header.windows + window)
 
     def _parts(self, first: int, end: int) -> Iterator[tuple[Player, range]]:

@@ -3,70 +3,60 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from statistics import median
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
+from sns_fast.base.units import Bytes, Days, Watts
 from sns_fast.homes.config import DAY, HOUR
-from sns_fast.homes.records import DEFAULT, HomeInfo
-from sns_fast.recordings.source import SourceInfo
+from sns_fast.homes.records import DEFAULT, HomeDevice, HomeInfo
+from sns_fast.pipelines.store_summary import StoreSummary, common_fields, size_in_words
 from sns_fast.reports.tables import Column, Table
 from sns_fast.signatures.library import Outcome
 from sns_fast.store.homes_layout import HomesHeader, ScheduleInfo
 
 _SHOWN_HOMES = 20
-_FAR = 1.25  # a ratio of power
+# A note names the devices whose power is off from their meter's by this factor or more.
+_NOTABLE_POWER_RATIO = 1.25
 
 
 class LabelUse(BaseModel):
-    """How one label is played. The first four fields are numbers of homes."""
+    """How the homes play one label."""
 
     own_house: int
-    """It follows the meter of the house whose days the home draws."""
+    """The number of homes in which it follows a meter of the home's own house."""
     other_house: int
-    """That house has no such meter, so it follows another house's."""
+    """The number of homes whose house has no such meter, so that it follows another house's."""
     default: int
-    """No house has such a meter, so it follows the plain default."""
+    """The number of homes in which it follows a default schedule, since no house meters it."""
     absent: int
-    """The home's split has no device of it."""
+    """The number of homes that lack it, since their split has no device of it."""
     devices: int
-    """The different devices that play it."""
-    watts: float | None
-    """Their median power in their main stage."""
-    scheduled_watts: float | None
-    """The median of what the meters read in that stage."""
+    """The number of different devices that play it."""
+    watts: Watts | None
+    """The median power of those devices in their main stage."""
+    scheduled_watts: Watts | None
+    """The median power that the meters read in that stage."""
     gain: tuple[float, float] | None
-    """The least and the greatest factor on a recording there."""
+    """The least and the greatest factor on a recording in that stage."""
 
 
-class HomesSummary(BaseModel):
-    """The report of `generate_homes`, and of `info` on its store."""
+class HomesSummary(StoreSummary):
+    """What a store of homes holds. `generate_homes` and `info` return this.
 
-    store: str
+    The homes are always synthetic. `simulated` says whether any of their recordings is simulated.
+    """
+
     kind: Literal["homes"] = "homes"
-    dry_run: bool = False
-    simulated: bool
-    """Whether any recording came from the simulator. The homes themselves are always made up."""
-    labels: list[str]
-    background: list[str]
-    """The labels whose devices play the background where they fit."""
-    days: float
+    """What the store holds."""
+    days: Days
     """The length of each home."""
     homes: dict[str, HomeInfo]
+    """For each home, its `split`, its `devices`, and the `house` whose days it follows."""
     by_label: dict[str, LabelUse]
+    """For each label, where its schedule is from, and the power at which it is played."""
     schedule: ScheduleInfo
-    sources: list[SourceInfo]
-    notes: list[str]
-    bytes: int
-    """On disk; an estimate in a dry run."""
-    raw_bytes: int
-    """The size that the stored waveform would have as plain float32."""
-    seconds: float | None = None
-    """How long the run took."""
-    seed: int
-    config: dict[str, Any]
-    noted_recordings: list[Outcome]
-    """Each one that was dropped or marked."""
+    """The houses that say when the appliances run."""
 
     def tables(self) -> list[Table]:
         """Give the summary as tables.
@@ -75,18 +65,21 @@ class HomesSummary(BaseModel):
             A table of the first 20 homes, and a table of the labels.
         """
         homes = Table(
-            "",
+            "Homes",
             [
                 Column("home"),
                 Column("split", "The split that all its devices are from."),
-                Column("house", "The house of the schedule whose days it draws."),
+                Column("house", "The house of the schedule whose days it follows."),
                 Column("devices"),
                 Column("events", "The stages of its appliances and of its background."),
             ],
-            [[n, h.split, h.house, len(h.devices), h.events] for n, h in self.homes.items()],
+            [
+                [name, home.split, home.house, len(home.devices), home.events]
+                for name, home in self.homes.items()
+            ],
         )
         labels = Table(
-            "",
+            "Labels",
             [
                 Column("label"),
                 Column("schedule", "Where its schedule is from, and in how many homes."),
@@ -114,44 +107,25 @@ class HomesSummary(BaseModel):
         contents = f"{len(self.homes):,} synthetic home(s) of {length}"
         if not self.raw_bytes:
             contents += " with no stored waveform"
-        size = size_in_words(self.bytes)
-        if self.dry_run:
-            return [*self.notes, f"Dry run: {self.store} would hold {contents} in about {size}."]
-        took = "" if self.seconds is None else f", in {self.seconds:,.1f} s"
-        return [*self.notes, f"{self.store}: {contents}, {len(self.labels)} labels, {size}{took}."]
+        return [*self.notes, self._last_line(contents, size_in_words(self.bytes))]
 
 
 def summarize_homes(
-    store: str, header: HomesHeader, recordings: list[Outcome], notes: Iterable[str], size: int
+    store: str, header: HomesHeader, recordings: list[Outcome], notes: Iterable[str], size: Bytes
 ) -> HomesSummary:
-    """The summary of a store of `size` bytes. `notes` are those on its recordings."""
+    """Summarise a store of homes of `size` bytes. `notes` are the notes on its recordings."""
     homes = list(header.homes.values())
     samples = 0 if header.recipes_only else header.seconds * header.rate
     by_label = {label: _use_of(label, homes) for label in header.labels}
     return HomesSummary(
-        store=store,
-        simulated=header.simulated,
-        labels=header.labels,
-        background=header.background,
+        **common_fields(store, header, recordings, size),
         days=header.seconds / DAY,
         homes=header.homes,
         by_label=by_label,
         schedule=header.schedule,
-        sources=header.sources,
         notes=[*notes, *_notes(header, by_label)],
-        bytes=size,
         raw_bytes=4 * samples * len(homes),
-        seed=header.seed,
-        config=header.config,
-        noted_recordings=[o for o in recordings if o.reason or o.marks],
     )
-
-
-def size_in_words(size: int) -> str:
-    """A number of bytes as text, such as "1.4 GB"."""
-    from rich.filesize import decimal
-
-    return decimal(size)
 
 
 def _use_of(label: str, homes: list[HomeInfo]) -> LabelUse:
@@ -188,6 +162,13 @@ def _gains(use: LabelUse) -> str | None:
     return " to ".join(dict.fromkeys(f"{gain:.2f}" for gain in use.gain))
 
 
+def _is_far_from_its_meter(device: HomeDevice) -> bool:
+    if not device.scheduled_watts:
+        return False
+    ratio = device.watts / device.scheduled_watts
+    return ratio <= 1 / _NOTABLE_POWER_RATIO or ratio >= _NOTABLE_POWER_RATIO
+
+
 def _notes(header: HomesHeader, by_label: dict[str, LabelUse]) -> Iterator[str]:
     schedule = header.schedule
     kind = "simulated" if schedule.simulated else "metered"
@@ -196,7 +177,10 @@ def _notes(header: HomesHeader, by_label: dict[str, LabelUse]) -> Iterator[str]:
     if schedule.unused_houses:
         yield f"Not used, for lack of a whole day of readings: {', '.join(schedule.unused_houses)}."
     if not any(use.own_house or use.other_house for use in by_label.values()):
-        yield "No meter of a label ever runs, so all follow defaults. [synonyms] can match names."
+        yield (
+            "No meter of a label ever runs, so every label follows a default schedule. If the "
+            "meters have other names than the labels, match them under [synonyms] in the config."
+        )
     rest = "The background is what the houses leave unmetered"
     if schedule.other_meters:
         rest += f", and their meters with no recordings ({', '.join(schedule.other_meters)})"
@@ -209,8 +193,7 @@ def _notes(header: HomesHeader, by_label: dict[str, LabelUse]) -> Iterator[str]:
     none_held_back: set[str] = set()
     for home in header.homes.values():
         for label, device in home.devices.items():
-            wanted = device.scheduled_watts
-            if wanted and not 1 / _FAR < device.watts / wanted < _FAR:
+            if _is_far_from_its_meter(device):
                 missed[label] += 1
             if device.held_back is None:
                 none_held_back.add(label)
@@ -219,6 +202,9 @@ def _notes(header: HomesHeader, by_label: dict[str, LabelUse]) -> Iterator[str]:
         yield f"No device comes near its meter's power within the limits of homes.gain: {listed}."
     if none_held_back:
         listed = ", ".join(sorted(none_held_back))
-        yield f"Some devices have one recording in their split, so none is held back: {listed}."
+        yield (
+            "Some devices have only one recording in their split, so none is held back for "
+            f"teaching a model: {listed}."
+        )
     if header.config["split"]["by"] == "recording":
         yield "Split by recording: a device of a test home may also be in training."

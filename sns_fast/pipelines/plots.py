@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sns_fast.base.errors import ConfigError, StoreError, suggest
 from sns_fast.base.labels import LabelNames
 from sns_fast.base.outputs import Output
-from sns_fast.base.units import Array, PathName, Seconds
+from sns_fast.base.units import Float32Array, FloatArray, PathName, Samples, Seconds
 from sns_fast.mixtures.recipes import Recipes
 from sns_fast.pipelines.home_plot import draw_home
 from sns_fast.pipelines.recording_plot import draw_listed, draw_stored
@@ -26,7 +26,7 @@ _SHOWN_SIGNATURES = 6
 _SHOWN_LABELS = 64
 _STFT_CYCLES = 5
 _SPECTROGRAM_COLUMNS = 1200
-_DECIBELS = 90
+_SHOWN_DECIBELS = 90
 
 
 @styled
@@ -44,26 +44,48 @@ def plot(
     seconds: Seconds | None = None,
     overwrite: bool = False,
 ) -> Figure:
-    """Draw a mixture with its spectrogram and loads, a label's signatures, a recording or a home.
+    """Draw a mixture, the signatures of a label, one recording or a home.
+
+    What is drawn depends on `data`. A data set gives one example, with its spectrogram and the
+    current
+    of each load. A library gives the V-I curves of every label. A store of homes gives the power of
+    one
+    home. With `label` or `recording`, any of them gives a picture of that label or recording.
 
     Args:
-        data: A store, a `Dataset`, a `Library` or `Homes`. A library with no `label` or `recording`
-            gives every label's V-I curves. With `recording`, it may also be a source of recordings.
-        out: Where to save the figure, as PNG, SVG or PDF.
-        split: The split of the mixture.
-        example: The index of the mixture.
-        label: Draw this label's signatures and V-I curves instead.
-        recording: Draw this recording instead, whether it was kept or dropped. Its name is as
-            `info` lists it, or the end of that.
-        source: Where the recording's file is, which a store does not hold. By default, a folder
-            with the source's name is looked for in the working folder and beside the store.
-        home: The home to draw, where "2" stands for home_2. By default, a store's first.
-        start: The second of that home at which the picture begins.
-        seconds: Its length, by default a day. Up to a minute shows currents, and more shows power.
-        overwrite: Replace a file at `out` that is not an earlier plot.
+        data: The path of a store, or a `Dataset`, a `Library` or `Homes`. With `recording`, it may
+            also be the path of a source of recordings.
+        out: A .png, .svg or .pdf file in which to save the figure. By default, it is not saved.
+        split: The split of the example to draw.
+        example: The index of that example in its split.
+        label: A label whose signatures and V-I curves are drawn.
+        recording: A recording to draw, whether it was kept or dropped. Give its name as `info`
+            lists it, or the end of that name.
+        source: The folder that holds this recording, since a store has only its signature. By
+            default, a folder with the source's name is looked for in the working folder and beside
+            the store.
+        home: The home to draw, where "2" stands for home_2. By default, it is the first.
+        start: The second of the home at which the picture begins.
+        seconds: The length of the picture in seconds, by default a day. A picture of up to a minute
+            shows currents, and a longer one shows power.
+        overwrite: Whether to replace a file at `out` that is not an earlier plot.
 
     Returns:
         The Matplotlib figure, whether or not it was saved.
+
+    Raises:
+        SnsError: If the store cannot be read, has nothing of that name, or the file cannot be
+            written.
+
+    Examples:
+        >>> import sns_fast
+        >>> figure = sns_fast.plot("demo.zarr", split="test", example=3)
+        >>> figure.get_suptitle()
+        'Example 3 of test, with 8 loads (simulated)'
+
+        Save the signatures of the kettles as a picture.
+
+        >>> figure = sns_fast.plot("demo.zarr", "kettles.png", label="kettle")
     """
     if label is not None and recording is not None:
         raise ConfigError("give a label or a recording to draw, not both")
@@ -101,6 +123,7 @@ def _as_homes(data: PathName | Dataset | Library | Homes) -> Homes | None:
 
 
 def _opened(data: PathName | Dataset | Library | Homes) -> tuple[Dataset | Library, Config]:
+    """Open the data set or the library that `data` stands for, and get its settings."""
     if isinstance(data, Homes):
         data = data.location
     if isinstance(data, Dataset):
@@ -113,7 +136,9 @@ def _opened(data: PathName | Dataset | Library | Homes) -> tuple[Dataset | Libra
             "and --recording NAME"
         )
     store = StoreReader(data)
-    return stored_dataset(store) if store.header.splits else store.library, store.config
+    if store.header.splits:
+        return stored_dataset(store), store.config
+    return store.library, store.config
 
 
 def _draw_mixture(dataset: Dataset, split: str, index: int) -> tuple[Figure, str]:
@@ -138,13 +163,13 @@ def _draw_mixture(dataset: Dataset, split: str, index: int) -> tuple[Figure, str
         origin="lower",
         aspect="auto",
         extent=(0, duration, 0, settings.rate / 2),
-        vmin=levels.max() - _DECIBELS,
+        vmin=levels.max() - _SHOWN_DECIBELS,
         cmap="magma",
     )
     spectrum.set(ylabel="frequency (Hz)")
     figure.colorbar(image, ax=spectrum, label="dB re 1 A", pad=0.01, aspect=12)
     for number, (axes, label) in enumerate(zip(rows, devices, strict=True)):
-        # One label at a time, since an hour of each takes 58 MB.
+        # The labels are rendered one at a time, since an hour of one takes 58 MB.
         (current,) = dataset.renderer.current(Recipes.of_loads(recipe.loads[labels == label][None]))
         draw_samples(axes, current, settings.rate, f"C{number}")
         axes.set(ylabel="A")
@@ -162,10 +187,10 @@ def _draw_mixture(dataset: Dataset, split: str, index: int) -> tuple[Figure, str
     return figure, f"Example {index} of {split}, with {loads}"
 
 
-def _spectrogram(current: Array, cycle: int) -> Array:
-    """Amplitudes in dB, (columns, frequencies), under a Hann window that hops by a cycle.
+def _spectrogram(current: Float32Array, cycle: Samples) -> FloatArray:
+    """Compute amplitudes in dB, of shape (columns, frequencies). The frames are a cycle apart.
 
-    In a long window, a column has the largest of several frames, so that no event is lost.
+    In a long example, a column holds the largest of several frames, so that no event is lost.
     """
     hann = np.hanning(_STFT_CYCLES * cycle + 1)[:-1].astype(np.float32)
     padded = np.pad(current, len(hann) // 2, mode="wrap" if len(current) < len(hann) else "reflect")

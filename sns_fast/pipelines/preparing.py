@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sns_fast.base.errors import ConfigError, StoreError
 from sns_fast.base.progress import Progress
+from sns_fast.base.units import Bytes
 from sns_fast.mixtures.planning import select_labels, settle_labels
 from sns_fast.pipelines.gather import Inputs
 from sns_fast.running.runner import Runner
@@ -41,7 +42,7 @@ def check_inputs(inputs: Inputs) -> Inputs:
 def chosen_library(
     inputs: Inputs, runner: Runner, device: Device, progress: Progress
 ) -> tuple[Library, Config]:
-    """The signatures that a store draws on, and the config with its labels settled."""
+    """Get the signatures that a store is made of, and the config with its labels settled."""
     config, background = inputs.config, inputs.background()
     library = without_standby(inputs.normalize(runner, device, progress))
     if background and config.mix.labels is None:
@@ -54,18 +55,19 @@ def chosen_library(
 
 
 def target_labels(library: Library, background: set[str]) -> list[str]:
-    """The library's labels that are not background."""
+    """List the library's labels that are not background."""
     if targets := sorted(set(library.labels) - background):
         return targets
     raise ConfigError("only the sources' background is left: list the labels in mix.labels")
 
 
 def store_to_resume(files: Files, header: Header) -> StoreReader | None:
-    """The store that the same request began at `files`, if its signatures differ from ours.
+    """Open the store that the same request began at `files`, if its signatures differ from ours.
 
     Another processor may round a few samples the other way, and a source may have been renamed. The
     run then goes on with the stored signatures, so that all shards agree. The result is None if
-    there is no such store, or if its signatures cannot be read.
+    there
+    is no such store, or if its signatures cannot be read.
     """
     attributes = attributes_of_target(files)
     if not attributes or attributes.get("fingerprint") == header.fingerprint():
@@ -81,13 +83,13 @@ def store_to_resume(files: Files, header: Header) -> StoreReader | None:
     return None
 
 
-def library_bytes(library: Library) -> int:
-    """An estimate of the size of a library's signatures on disk."""
+def library_bytes(library: Library) -> Bytes:
+    """Estimate the size of a library's signatures on disk."""
     copies = 1 if library.uncorrected is None else 2
     return _LIBRARY_BYTES_PER_SAMPLE * len(library.current) * copies
 
 
-def check_writing(writer: StoreWriter, size: int, *, overwrite: bool, dry_run: bool) -> list[str]:
+def check_writing(writer: StoreWriter, size: Bytes, *, overwrite: bool, dry_run: bool) -> list[str]:
     """Raise if a store of `size` bytes cannot be written. A dry run gets that as a note instead."""
     try:
         writer.check(size, overwrite=overwrite)

@@ -6,15 +6,17 @@ from contextlib import suppress
 from dataclasses import replace
 from os.path import splitext
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
 from sns_fast.base.errors import ConfigError, SourceError, cause_of, suggest
 from sns_fast.base.labels import LabelNames, folded
 from sns_fast.base.stretches import stretches
-from sns_fast.base.units import Array, PathName, Seconds
+from sns_fast.base.units import Array, Float32Array, PathName, Seconds
 from sns_fast.pipelines.gather import on_threshold_of
 from sns_fast.recordings.recognize import open_source
 from sns_fast.recordings.simulator import SIMULATED, simulate
@@ -34,8 +36,11 @@ _TITLE_WIDTH = 120
 def draw_stored(
     library: Library, config: Config, name: str, place: PathName | None
 ) -> tuple[Figure, str]:
-    """The figure and its title, for a recording that a library lists. Its source is at `place`."""
-    index = _find(name, [o.full_name for o in library.recordings])
+    """Draw a recording that a library lists, and return the figure and its title.
+
+    `place` is the folder of its source, if the user gave one.
+    """
+    index = _find(name, [outcome.full_name for outcome in library.recordings])
     outcome, kept = library.recordings[index], index < len(library)
     waveform = _read_again(outcome, library, config, place)
     if waveform is None and not kept:
@@ -47,7 +52,10 @@ def draw_stored(
 
 
 def draw_listed(place: PathName, name: str) -> tuple[Figure, str]:
-    """The figure and its title, for a recording of a source, normalised alone and by default."""
+    """Draw a recording of the source at `place`, and return the figure and its title.
+
+    The recording is normalised on its own, with the default settings.
+    """
     source, settings = open_source(Path(place)), load_config().normalize
     entry = source.entries[_find(name, [f"{source.name}/{e.name}" for e in source.entries])]
     waveform = _read(source, entry)
@@ -61,13 +69,14 @@ def draw_listed(place: PathName, name: str) -> tuple[Figure, str]:
 
 
 def _find(name: str, names: list[str]) -> int:
-    """The one of `names` that is `name`, or ends with it. Its suffix may be left out."""
+    """Find the index of the name that is `name` or ends with it. Its suffix may be left out."""
     if name in names:
         return names.index(name)
     ending = "/" + folded(name).replace("\\", "/")
     paths = [f"/{folded(other)}" for other in names]
     matches = [at for at, path in enumerate(paths) if path.endswith(ending)]
-    matches = matches or [at for at, path in enumerate(paths) if splitext(path)[0].endswith(ending)]
+    if not matches:
+        matches = [at for at, path in enumerate(paths) if splitext(path)[0].endswith(ending)]
     if len({names[at] for at in matches}) == 1:
         return matches[0]
     if matches:
@@ -80,7 +89,7 @@ def _find(name: str, names: list[str]) -> int:
 def _read_again(
     outcome: Outcome, library: Library, config: Config, place: PathName | None
 ) -> Waveform | None:
-    """The recording's samples, if its source can be found and still holds the same ones."""
+    """Read a recording's samples, if its source can be found and still holds the same ones."""
     for source in _sources(outcome, library, config, place):
         for entry in source.entries:
             if entry.name == outcome.file:
@@ -97,6 +106,7 @@ def _read_again(
 def _sources(
     outcome: Outcome, library: Library, config: Config, place: PathName | None
 ) -> Iterator[Source]:
+    """Yield the sources that may hold a recording."""
     if place is not None:
         yield open_source(Path(place))
         return
@@ -135,15 +145,17 @@ def _draw(
         _draw_waveform(rows[:2], waveform)
     if library is not None:
         _draw_signature(rows[-1, 0], rows[-1, 1], library, index)
-    fate = f"dropped as {outcome.reason}" if outcome.reason else ", ".join(["kept", *outcome.marks])
+    result = (
+        f"dropped as {outcome.reason}" if outcome.reason else ", ".join(["kept", *outcome.marks])
+    )
     if outcome.detail:
-        fate += f": {outcome.detail}"
+        result += f": {outcome.detail}"
     name = f"{outcome.full_name} ({outcome.label})"
-    return figure, "\n".join([name, *textwrap.wrap(fate, _TITLE_WIDTH)])
+    return figure, "\n".join([name, *textwrap.wrap(result, _TITLE_WIDTH)])
 
 
-def _draw_waveform(rows: Array, waveform: Waveform) -> None:
-    """Draw each channel whole, and in close-up around the largest current."""
+def _draw_waveform(rows: NDArray[Any], waveform: Waveform) -> None:
+    """Draw each channel whole, and around the largest current. `rows` holds 2 by 2 axes."""
     channels = {
         "voltage (V)": _finite(waveform.voltage, waveform.voltage_scale),
         "current (A)": _finite(waveform.current, waveform.current_scale),
@@ -170,8 +182,8 @@ def _draw_waveform(rows: Array, waveform: Waveform) -> None:
     rows[0, 1].set_title("Around the largest current", loc="left", size=10)
 
 
-def _finite(samples: Array, scale: float) -> Array:
-    """In volts or amperes, with a gap for each sample that is infinite."""
+def _finite(samples: Array, scale: float) -> Float32Array:
+    """Scale samples to volts or amperes. An infinite one becomes NaN, which is drawn as a gap."""
     with np.errstate(over="ignore", invalid="ignore"):
         scaled = np.multiply(samples, scale, dtype=np.float32)
     scaled[np.isinf(scaled)] = np.nan

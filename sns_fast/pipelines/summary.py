@@ -1,33 +1,30 @@
-"""What a store holds, and what became of every recording."""
+"""The summary of a data set or a library: what it holds, and what became of every recording."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel
 
-from sns_fast.base.units import Array, PathName
-from sns_fast.pipelines.homes_summary import HomesSummary, summarize_homes
-from sns_fast.pipelines.power_summary import PowerSummary, summarize_power
+from sns_fast.base.units import Bytes, IntArray
+from sns_fast.pipelines.store_summary import StoreSummary, common_fields, size_in_words
 from sns_fast.recordings.source import Mark, Reason, SourceInfo
 from sns_fast.reports.tables import Column, Table
 from sns_fast.settings.config import SPLITS, Splitting
 from sns_fast.signatures.library import Outcome
 from sns_fast.signatures.splits import fold_and_pin_notes
-from sns_fast.store.homes_layout import HomesHeader
 from sns_fast.store.layout import Header
-from sns_fast.store.power_layout import PowerHeader
-from sns_fast.store.reader import StoreReader, open_store
 
+_MOST_LABELS_ON = 10
 _MARK_NOTES = {
     Mark.REVERSED: "consumed negative power: the probe was reversed, and the sign was corrected",
     Mark.SWAPPED: "had voltage and current swapped, which was corrected",
-    Mark.CLIPPED: "had the crests of their current clipped: kept, and marked",
+    Mark.CLIPPED: "had the peaks of their current clipped: they were kept, and marked",
     Mark.OFFSET: "had a notable sensor offset, which was removed",
     Mark.GLITCH: "had a jump in phase: the longest clean stretch was kept",
     Mark.TRUNCATED: "ended early: what was there was kept",
     Mark.REPEATED: "held only a few steady cycles, which were repeated",
-    Mark.INTERRUPTED: "had other loads switch during their run: what those may hide was left out",
+    Mark.INTERRUPTED: "had other loads switch during their run: those parts were left out",
     Mark.PARTLY_STANDBY: "also show standby or warm-up, which does not count as on",
     Mark.ONLY_STANDBY: "show only standby or warm-up, so data sets leave them out",
 }
@@ -37,50 +34,45 @@ class LabelSummary(BaseModel):
     """The recordings of one label."""
 
     kept: int
+    """The number of recordings that became signatures."""
     devices: int
+    """The number of named devices among them."""
     dropped: dict[Reason, int]
+    """The number of recordings that were dropped for each reason."""
     signatures: dict[str, int]
-    """By split."""
+    """The number of signatures in each split."""
 
 
 class SplitSummary(BaseModel):
-    """One split."""
+    """The size of one split."""
 
     examples: int
     loads: list[int]
+    """The numbers of labels that can be on in one example, apart from 0."""
     signatures: int
     labels: int
+    """The number of labels that have a signature in this split."""
 
 
-class Summary(BaseModel):
-    """The report of `generate`, `normalize` and `info`."""
+class Summary(StoreSummary):
+    """What a data set or a library holds. `generate` and `info` return this."""
 
-    store: str
     kind: Literal["dataset", "library"]
-    dry_run: bool = False
-    simulated: bool
-    labels: list[str]
-    background: list[str]
-    """The labels whose loads join mixtures unlabelled."""
+    """What the store holds. A library has signatures and no examples."""
     lost_labels: list[str]
     """The labels of which every recording was dropped."""
     splits: dict[str, SplitSummary]
+    """For each split, its numbers of `examples`, `signatures` and `labels`, and its `loads`."""
     examples: int
+    """The number of examples in all splits."""
     kept: int
+    """The number of recordings that became signatures."""
     dropped: dict[Reason, int]
+    """The number of recordings that were dropped for each reason."""
     marks: dict[Mark, int]
+    """The number of kept recordings that have each mark."""
     by_label: dict[str, LabelSummary]
-    sources: list[SourceInfo]
-    notes: list[str]
-    bytes: int
-    """On disk; an estimate in a dry run."""
-    raw_bytes: int
-    """The size that the stored mixtures would have as plain float32."""
-    seconds: float | None = None
-    seed: int
-    config: dict[str, Any]
-    noted_recordings: list[Outcome]
-    """Each one that was dropped or marked."""
+    """For each label, the counts `kept`, `dropped`, `devices` and `signatures`."""
 
     def tables(self) -> list[Table]:
         """Give the summary as tables.
@@ -93,32 +85,38 @@ class Summary(BaseModel):
             [name, label.kept, label.devices, *label.signatures.values(), _counts(label.dropped)]
             for name, label in self.by_label.items()
         ]
-        tables = [Table("", list(map(Column, names)), labels)]
+        tables = [Table("Recordings of each label", list(map(Column, names)), labels)]
         if self.splits:
-            names = ("split", "examples", "signatures", "labels", "loads")
+            names = ("split", "examples", "signatures", "labels", "labels on at once")
             splits = [
                 [name, split.examples, split.signatures, split.labels, _ranges(split.loads)]
                 for name, split in self.splits.items()
             ]
-            tables.append(Table("", list(map(Column, names)), splits))
+            tables.append(Table("Splits", list(map(Column, names)), splits))
         return tables
 
+    def summary(self) -> list[str]:
+        """Give the summary in words.
 
-def info(store: PathName) -> Summary | PowerSummary | HomesSummary:
-    """Describe a finished store without reading its data."""
-    reader = open_store(store)
-    if isinstance(reader.header, PowerHeader):
-        return summarize_power(str(store), reader.header, reader.size())
-    assert isinstance(reader, StoreReader)
-    if isinstance(reader.header, HomesHeader):
-        notes = recording_notes(reader.header.sources, reader.outcomes)
-        return summarize_homes(str(store), reader.header, reader.outcomes, notes, reader.size())
-    signature_split = reader.array("signatures/split").read() if reader.header.splits else None
-    return summarize(str(store), reader.header, reader.outcomes, signature_split, reader.size())
+        Returns:
+            A line for each note, a line on the recordings, and a last line on the whole store.
+        """
+        total = self.kept + sum(self.dropped.values())
+        names = ", ".join(source.name for source in self.sources)
+        kept = f"Kept {self.kept:,} of {total:,} recordings from {names}."
+        contents = f"{self.examples:,} examples" if self.splits else f"{self.kept:,} signatures"
+        size = size_in_words(self.bytes)
+        if self.raw_bytes > self.bytes:
+            size += f" ({self.bytes / self.raw_bytes:.0%} of the uncompressed size)"
+        return [*self.notes, kept, self._last_line(contents, size)]
 
 
 def summarize(
-    store: str, header: Header, recordings: list[Outcome], signature_split: Array | None, size: int
+    store: str,
+    header: Header,
+    recordings: list[Outcome],
+    signature_split: IntArray | None,
+    size: Bytes,
 ) -> Summary:
     """Summarise a data set or a library of `size` bytes.
 
@@ -135,27 +133,18 @@ def summarize(
         for name, split in header.splits.items()
     }
     examples = sum(split.examples for split in splits.values())
-    rendered = splits and not header.recipes_only
+    has_currents = bool(splits) and not header.recipes_only
     summary = Summary(
-        store=store,
-        kind=header.kind,
-        simulated=header.simulated,
-        labels=header.labels,
-        background=header.background,
+        **common_fields(store, header, recordings, size),
         lost_labels=list(_lost_labels(recordings)),
         splits=splits,
         examples=examples,
         kept=header.sizes.signatures,
-        dropped=Counter(o.reason for o in recordings if o.reason),
+        dropped=Counter(outcome.reason for outcome in recordings if outcome.reason),
         marks=_marks(recordings),
         by_label=by_label,
-        sources=header.sources,
         notes=[],
-        bytes=size,
-        raw_bytes=4 * examples * header.sizes.window if rendered else 0,
-        seed=header.seed,
-        config=header.config,
-        noted_recordings=[o for o in recordings if o.reason or o.marks],
+        raw_bytes=4 * examples * header.sizes.window if has_currents else 0,
     )
     summary.notes = [*recording_notes(header.sources, recordings), *_split_notes(summary)]
     if splits:
@@ -165,7 +154,7 @@ def summarize(
 
 
 def _by_label(
-    header: Header, recordings: list[Outcome], signature_split: Array | None
+    header: Header, recordings: list[Outcome], signature_split: IntArray | None
 ) -> dict[str, LabelSummary]:
     members = defaultdict(list)
     for index, outcome in enumerate(recordings):
@@ -184,7 +173,7 @@ def _by_label(
 
 
 def recording_notes(sources: list[SourceInfo], recordings: list[Outcome]) -> Iterable[str]:
-    """What a user should know of the sources, and of the recordings that were kept or lost."""
+    """Say what a user should know of the sources, and of the recordings that were kept or lost."""
     if simulated := [source for source in sources if source.kind == "simulated"]:
         which = "The" if len(simulated) == len(sources) else "Some"
         yield f"{which} recordings are simulated, not measured."
@@ -196,19 +185,22 @@ def recording_notes(sources: list[SourceInfo], recordings: list[Outcome]) -> Ite
             yield f"{source.name}: {source.unlisted:,} file(s) have no metadata, and were not read."
     for name, dropped in _lost_labels(recordings).items():
         reasons = ", ".join(f"{count} {reason}" for reason, count in dropped.items())
-        yield f"The label {name} was lost whole ({reasons})."
+        yield f"The label {name} was lost whole: all its recordings were dropped ({reasons})."
     for mark, count in _marks(recordings).items():
         yield f"{count:,} recording(s) {_MARK_NOTES[mark]}."
 
 
 def _lost_labels(recordings: list[Outcome]) -> dict[str, Counter[Reason | None]]:
-    """The labels of which every recording was dropped, and not by choice, with the reasons."""
-    fates: dict[str, Counter[Reason | None]] = defaultdict(Counter)
+    """Find the labels of which every recording was dropped, and count the reasons.
+
+    A label that the user left out on purpose is not lost.
+    """
+    reasons_of_label: dict[str, Counter[Reason | None]] = defaultdict(Counter)
     for outcome in recordings:
-        fates[outcome.label][outcome.reason] += 1
+        reasons_of_label[outcome.label][outcome.reason] += 1
     return {
         label: reasons
-        for label, reasons in sorted(fates.items())
+        for label, reasons in sorted(reasons_of_label.items())
         if None not in reasons and Reason.NOT_CHOSEN not in reasons
     }
 
@@ -223,17 +215,16 @@ def _split_notes(summary: Summary) -> Iterable[str]:
     if summary.background:
         yield f"In the background, unlabelled: {', '.join(summary.background)}."
     unit = summary.config["split"]["by"]
-    partial = defaultdict(list)
+    incomplete = defaultdict(list)
     for name in summary.labels:
         present = [split for split, n in summary.by_label[name].signatures.items() if n]
         if len(present) < len(summary.splits):
-            partial[" and ".join(present)].append(name)
+            incomplete[" and ".join(present)].append(name)
     lacking = f"unpinned {unit}s" if "pins" in summary.config["split"] else f"{unit}s"
-    for present_in, names in partial.items():
+    for present_in, names in incomplete.items():
         yield f"In {present_in} only, for lack of {lacking}: {', '.join(names)}."
-    for name, split in summary.splits.items():
-        if summary.config["mix"]["loads"] is None and split.labels < 10:
-            yield f"The {name} split has {split.labels} label(s), so any higher w is left out."
+    if summary.config["mix"]["loads"] is None:
+        yield from _notes_on_few_labels(summary.splits)
     corrected = summary.config["normalize"].get("correct_distortion")
     if summary.config["preset"] == "default" and not corrected:
         yield (
@@ -244,10 +235,22 @@ def _split_notes(summary: Summary) -> Iterable[str]:
         yield "Split by recording: a device in the test split may also be in training."
 
 
+def _notes_on_few_labels(splits: dict[str, SplitSummary]) -> Iterable[str]:
+    """Name the splits that have too few labels for the default of up to 10 at once."""
+    by_count = defaultdict(list)
+    for name, split in splits.items():
+        if split.labels < _MOST_LABELS_ON:
+            by_count[split.labels].append(name)
+    for count, names in by_count.items():
+        where = "each split" if len(names) == len(splits) else " and ".join(names)
+        yield f"There are {count} label(s) in {where}, so no example there has more than that on."
+
+
 def _counts(counts: dict[Reason, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
 def _ranges(values: list[int]) -> str:
+    """Write sorted numbers as "1 to 10" if they have no gap, and otherwise as a list."""
     unbroken = len(values) > 2 and values[-1] - values[0] == len(values) - 1
     return f"{values[0]} to {values[-1]}" if unbroken else ", ".join(map(str, values))

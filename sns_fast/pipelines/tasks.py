@@ -10,7 +10,7 @@ from typing import Self
 
 from sns_fast.base.errors import StoreError
 from sns_fast.base.machine import cores
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, Bytes
 from sns_fast.kernels import gpus
 from sns_fast.mixtures.recipes import Recipes
 from sns_fast.mixtures.rendering import Renderer
@@ -41,15 +41,15 @@ class Task:
     shards: range
 
     def singles(self) -> list["Task"]:
-        """A task for each shard."""
+        """Cut the task into one task for each shard."""
         return [Task(self.split, self.waveforms, range(n, n + 1)) for n in self.shards]
 
 
 def list_tasks(header: Header, runner: Runner) -> Iterator[Task]:
-    """Every task, made only when it is asked for.
+    """Yield every task of a store. Each is made only when it is asked for.
 
-    A cluster gets tasks of seconds, which spare its scheduler, and ever smaller ones towards the
-    end, so that its workers finish together.
+    On a cluster, a task takes some seconds, so that the scheduler has little to do. The tasks get
+    smaller towards the end, so that the workers finish together.
     """
     specs = header.arrays()
     runs = [(*key, specs[paths[0]].shards) for key, paths in header.rendered().items()]
@@ -85,18 +85,19 @@ class BaseJob(ABC):
 
     @abstractmethod
     def recipes(self, split: str, chunks: slice) -> Recipes:
-        """The recipe of each of these chunks of a split's current."""
+        """Get the recipe of each of these chunks of a split's current."""
 
     @abstractmethod
     def table_rows(self, split: str, rows: slice) -> tuple[Array, ...]:
-        """What these rows of a split's `tables` hold."""
+        """Compute these rows of each of a split's `tables`."""
 
     @property
     def total(self) -> int:
-        """The progress of all tasks."""
+        """The sum of the `progress` of all tasks."""
         return sum(tables[0].spec.shape[0] for tables in self.tables.values())
 
     def move_to(self, device: Device) -> None:
+        """Render on this device from now on."""
         if device == "cuda":
             self.renderer = CudaRenderer(self.renderer.library, self.renderer.window, gpus.ours())
 
@@ -118,9 +119,9 @@ class BaseJob(ABC):
         return self.progress(task)
 
     def progress(self, task: Task) -> int:
-        """The progress that a task makes, in rows of tables.
+        """Count the progress that a task makes, in rows of tables.
 
-        Where a split has waveforms, its tables take next to no time, and so count as 0.
+        If a split has waveforms, its tables take almost no time, and so they count as 0.
         """
         if not task.waveforms and task.split in self.currents:
             return 0
@@ -128,8 +129,8 @@ class BaseJob(ABC):
         rows = spec.rows(task.shards[-1]).stop - spec.rows(task.shards[0]).start
         return int(rows * table.shape[0] // spec.shape[0])
 
-    def encoded_bytes(self, split: str, recipes: Recipes) -> int:
-        """The size of these recipes' currents as a shard."""
+    def encoded_bytes(self, split: str, recipes: Recipes) -> Bytes:
+        """Measure the size that the currents of these recipes have as a shard."""
         encode = self._encoder(recipes)
         pieces = self.currents[split].pieces(0, len(recipes), encode, self._free_cores)
         return sum(map(len, pieces))
@@ -166,11 +167,15 @@ class Job(BaseJob):
 
     @classmethod
     def of_store(cls, store: StoreReader, *, replan: bool) -> Self:
-        """The job of a store whose signatures are written, with its recipes or planned anew."""
+        """Make the job of a store whose signatures are written.
+
+        With `replan`, the recipes are planned again. Otherwise they are read from the store.
+        """
         if not replan:
             return cls(stored_dataset(store), store.files, store.header, planned=False)
-        sides = store.array("signatures/split").read()
-        return cls(Dataset.planned(store.library, sides, store.config), store.files, store.header)
+        signature_split = store.array("signatures/split").read()
+        dataset = Dataset.planned(store.library, signature_split, store.config)
+        return cls(dataset, store.files, store.header)
 
     def recipes(self, split: str, chunks: slice) -> Recipes:
         return self.dataset[split].recipes(chunks)
@@ -179,11 +184,11 @@ class Job(BaseJob):
         return self.table_values(self.recipes(split, rows))
 
     def table_values(self, recipes: Recipes) -> tuple[Array, ...]:
-        """What `tables` hold for these recipes."""
+        """Compute the rows of each of the `tables` for these recipes."""
         return *recipes.columns[: len(self.header.recipe)], *self.renderer.targets(recipes)
 
     def estimate_bytes(self) -> float:
-        """The size of the splits, from encoding the first examples of each."""
+        """Estimate the size of the splits, by encoding the first examples of each."""
         total = 0.0
         for name, split in self.dataset.items():
             tables = self.tables[name]

@@ -1,4 +1,4 @@
-"""Check that a store is whole and that its examples are the sums of their recipes; mend it."""
+"""Check that a store is intact and that its examples follow their recipes, and repair it."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from sns_fast import __version__
 from sns_fast.base.errors import StoreError
 from sns_fast.base.progress import Progress, counter, silent
-from sns_fast.base.units import Array, PathName
+from sns_fast.base.units import Array, Int64Array, PathName, UInt8Array
 from sns_fast.homes.playing import POWER_GRID
 from sns_fast.kernels.chunks import compare_chunks, decode_chunks
 from sns_fast.mixtures.recipes import Recipes
@@ -26,6 +26,7 @@ from sns_fast.store.reader import BaseReader, StoreReader, open_store, read_json
 from sns_fast.store.shards import DamagedShard
 from sns_fast.store.writer import StoreWriter, same_node
 
+# These arrays follow from the rest of the store, so they can be repaired without the sources.
 _DERIVED = ("voltage", "signatures/offset", "signatures/label", "signatures/device")
 
 
@@ -39,16 +40,17 @@ class Problem:
 
 @dataclass(frozen=True)
 class Verification:
-    """What `verify` found. As a condition, it is true if the store is now sound.
+    """What `verify` found. In an `if`, it counts as true if the store is now intact.
 
     Attributes:
         store: The store's path or URL.
         ok: Whether no problem is left.
-        shards: How many shards the store has.
-        examples: How many examples it has, if it is a data set.
-        problems: Each file that is still damaged, with the cause.
-        repaired: Each file that was damaged and has been written again.
-        homes: How many homes it has, if it is a store of homes.
+        shards: The number of shards in the store.
+        examples: The number of examples, or 0 if the store is not a data set.
+        problems: The files that are still damaged. Each has its `file` within the store, and a
+            `cause`.
+        repaired: The files that were damaged and have been written again, in the same form.
+        homes: The number of homes, or 0 if the store holds none.
     """
 
     store: str
@@ -72,34 +74,55 @@ def verify(
     scheduler: Scheduler = None,
     progress: Progress = silent,
 ) -> Verification:
-    """Read every shard, and compare every example, bit for bit, with the sum of its recipe.
+    """Check that a store is intact, and repair it if you ask for that.
 
-    In a store of homes, the waveform and the power are compared with the events.
+    Every shard is read. Every example is computed again from its recipe, and is compared bit for
+    bit
+    with the stored one. In a store of homes, the current and the power are compared with the
+    events.
 
     Args:
         store: A finished store of any kind.
-        repair: Write damaged files again. Only the sources can restore signatures and events.
-        config: A TOML file, or a mapping of the same shape. Only its [cluster] is used.
-        workers: The most threads that work at once on this machine.
-        scheduler: A dask.distributed `Client`, address or scheduler file, to run there instead.
-        progress: Called with a stage, the units done and the units in all.
+        repair: Whether to write damaged files again. Damaged signatures and events cannot be
+            repaired in this way. To restore them, run the command that made the store again.
+        config: The path of a TOML file, or a mapping of the same shape. Only its table `cluster` is
+            used.
+        workers: The most threads that work at once on this machine. By default, there is one for
+            each core.
+        scheduler: A Dask cluster to run on, as a `Client`, an address or a scheduler file.
+        progress: A function that is called with the name of a stage, the units that are done, and
+            the units in all.
 
     Returns:
-        The files that are damaged, and those that were repaired. Damage raises no error.
+        The files that are damaged, and those that were repaired. Damage raises no error, so look at
+        `ok`.
 
     Raises:
         StoreError: If the store cannot be opened.
+
+    Examples:
+        Delete a shard of a store, find the damage, and repair it.
+
+        >>> import sns_fast
+        >>> import os
+        >>> summary = sns_fast.generate("small.zarr", "library.zarr", examples=20)
+        >>> os.remove("small.zarr/test/current/c/0/0")
+        >>> sns_fast.verify("small.zarr").problems
+        [Problem(file='test/current/c/0/0', cause='the shard is missing')]
+        >>> sns_fast.verify("small.zarr", repair=True).ok
+        True
     """
     reader = open_store(store)
     if repair:
         reader.files.check_writable()
     with start_runner(workers, scheduler, load_config(config).cluster, "cpu", progress) as runner:
         runner.check_store(reader.files, write=repair)
-        found = remaining = _check(reader, runner, progress)
+        found = _check(reader, runner, progress)
+        remaining = found
         if repair and found and not _needs_the_sources(reader, found):
             tasks = dict.fromkeys(task for task in found.values() if task is not None)
             _repair(reader, list(tasks), runner)
-            # A damaged table hides faults in the currents that it describes, so all is checked.
+            # A damaged table hides faults in the currents that it describes, so check everything.
             remaining = _check(open_store(store), runner, progress)
     return Verification(
         store=reader.files.location,
@@ -115,7 +138,7 @@ def verify(
 
 
 def _check(store: BaseReader, runner: Runner, progress: Progress) -> dict[Problem, Task | None]:
-    """Every problem, with the task that would mend it if it lies in a split."""
+    """Find every problem. One that lies in a split comes with the task that would repair it."""
     found: dict[Problem, Task | None] = dict.fromkeys(
         [*_check_metadata(store), *_check_library(store)]
     )
@@ -128,8 +151,9 @@ def _check(store: BaseReader, runner: Runner, progress: Progress) -> dict[Proble
         advance = counter(progress, "verifying", job.total)
 
         def collect(result: tuple[int, dict[Problem, Task]]) -> None:
-            advance(result[0])
-            found.update(result[1])
+            rows, problems = result
+            advance(rows)
+            found.update(problems)
 
         run_tasks(runner, job, _check_task, list_tasks(store.header, runner), collect)
     return found
@@ -140,8 +164,12 @@ def _rendered_paths(store: BaseReader) -> list[str]:
 
 
 def _needs_the_sources(store: BaseReader, problems: Iterable[Problem]) -> bool:
-    mendable = tuple(f"{path}/" for path in (*_rendered_paths(store), *_DERIVED))
-    return any(not p.file.startswith(mendable) and not p.file.endswith(METADATA) for p in problems)
+    """Tell whether any damaged file cannot be made again from the rest of the store."""
+    repairable = tuple(f"{path}/" for path in (*_rendered_paths(store), *_DERIVED))
+    return not all(
+        problem.file.startswith(repairable) or problem.file.endswith(METADATA)
+        for problem in problems
+    )
 
 
 def _recordings(store: BaseReader) -> Recordings:
@@ -167,8 +195,10 @@ def _check_library(store: BaseReader) -> Iterator[Problem]:
             try:
                 store.array(path).read(spec.rows(shard))
             except DamagedShard as damage:
-                advice = "; run the command that made the store again to restore it"
-                yield Problem(damage.key, damage.cause + ("" if path in _DERIVED else advice))
+                cause = damage.cause
+                if path not in _DERIVED:
+                    cause += "; run the command that made the store again to restore it"
+                yield Problem(damage.key, cause)
 
 
 def _check_task(job: BaseJob, task: Task) -> tuple[int, dict[Problem, Task]]:
@@ -212,13 +242,16 @@ def _check_examples(job: Job, task: Task, stored: list[Array]) -> Iterator[Probl
     foreign = (recipes.signature >= 0) & (signature_split != SPLITS.index(task.split))
     if foreign.any():
         cause = "uses another split's signature"
-        yield _wrong(arrays[0].spec.key(shard), rows.start, foreign.any(axis=1), cause)
-    for array, found, wanted in [*zip(arrays, stored, expected, strict=True)][-len(TARGETS) :]:
+        yield _problem_of_first(arrays[0].spec.key(shard), rows.start, foreign.any(axis=1), cause)
+    targets = slice(-len(TARGETS), None)
+    for array, found, wanted in zip(
+        arrays[targets], stored[targets], expected[targets], strict=True
+    ):
         # Power is a floating-point sum, whose last bits may depend on the processor.
         wrong = ~np.isclose(found, wanted, rtol=1e-6, atol=1e-4).all(axis=1)
         if wrong.any():
             cause = "does not follow from its recipe"
-            yield _wrong(array.spec.key(shard), rows.start, wrong, cause)
+            yield _problem_of_first(array.spec.key(shard), rows.start, wrong, cause)
 
 
 def _check_currents(job: BaseJob, task: Task) -> Iterator[Problem]:
@@ -234,7 +267,9 @@ def _check_currents(job: BaseJob, task: Task) -> Iterator[Problem]:
     except (DamagedShard, ValueError):
         loads = None  # the check of the tables reports this
 
-    def compare(part: slice, data: Array, tags: Array, sizes: Array) -> tuple[int, int]:
+    def compare(
+        part: slice, data: UInt8Array, tags: UInt8Array, sizes: Int64Array
+    ) -> tuple[int, int]:
         if loads is None:
             scratch = np.empty((len(sizes), renderer.window), np.float32)
             return decode_chunks(data, tags, sizes, scratch)
@@ -248,8 +283,9 @@ def _check_currents(job: BaseJob, task: Task) -> Iterator[Problem]:
         yield Problem(damage.key, damage.cause)
 
 
-def _wrong(key: str, first: int, wrong: ArrayLike, cause: str) -> Problem:
-    return Problem(key, f"example {first + int(np.argmax(wrong))} {cause}")
+def _problem_of_first(key: str, first_row: int, wrong: ArrayLike, cause: str) -> Problem:
+    """Name the first example of a shard for which `wrong` is true."""
+    return Problem(key, f"example {first_row + int(np.argmax(wrong))} {cause}")
 
 
 def _repair(store: BaseReader, tasks: list[Task], runner: Runner) -> None:

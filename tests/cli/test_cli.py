@@ -41,7 +41,7 @@ def test_the_summary_accounts_for_every_recording(cli, tmp_path):
     (tmp_path / "lab/manifest.csv").write_text("\n".join(rows))
     output = cli("normalize", "lab", "--out", "lab.zarr")
     for note in (
-        "blender was lost whole (1 too short)",
+        "blender was lost whole: all its recordings were dropped (1 too short)",
         "1 listed recording(s) are absent",
         "reversed",
     ):

@@ -1,1 +1,1 @@
-"""Data cards: what someone who publishes a store should say of it."""
+"""Data cards. A card is the description to publish together with a store."""

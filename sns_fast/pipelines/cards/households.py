@@ -4,7 +4,14 @@ from datetime import UTC, datetime
 
 from sns_fast.base.errors import ConfigError
 from sns_fast.pipelines.cards import parts
-from sns_fast.pipelines.cards.parts import Command, as_path, bullets, heading, paragraph, unused
+from sns_fast.pipelines.cards.parts import (
+    Command,
+    as_path,
+    bullets,
+    heading,
+    paragraph,
+    reserve_name,
+)
 from sns_fast.pipelines.power_summary import PowerSummary
 from sns_fast.power.config import ImportConfig
 from sns_fast.reports.citations import SETS, THRESHOLDING
@@ -21,7 +28,7 @@ _SPLITS = (
 
 
 def card_of(header: PowerHeader, summary: PowerSummary, name: str) -> list[str]:
-    """The card's parts below its title, in Markdown."""
+    """Write the parts of the card below its title, in Markdown. `name` is the store's."""
     kinds = {source.name: source.kind for source in header.sources}
     nature = parts.nature_of(header.sources)
     opening = (
@@ -45,7 +52,7 @@ def card_of(header: PowerHeader, summary: PowerSummary, name: str) -> list[str]:
         heading("Limits"),
         bullets(limits),
         heading("Making it again"),
-        *_remaking(header, kinds, name),
+        *_how_to_remake(header, kinds, name),
     ]
 
 
@@ -73,17 +80,16 @@ def _houses(header: PowerHeader, kinds: dict[str, str]) -> Table:
 
 
 def _appliances(header: PowerHeader) -> Table:
-    rows = [
-        [label, ", ".join(name for name, own in header.houses.items() if label in own.appliances)]
-        for label in header.appliances
-    ]
-    note = "The labels are those that the sources give, in one spelling."
-    return Table("Labels", [Column("Appliance"), Column("Metered in")], rows, [note])
+    rows = []
+    for label in header.appliances:
+        metered_in = [name for name, house in header.houses.items() if label in house.appliances]
+        rows.append([label, ", ".join(metered_in)])
+    return Table("Labels", [Column("Appliance"), Column("Metered in")], rows, [parts.LABELS_NOTE])
 
 
 def _credits(header: PowerHeader, kinds: dict[str, str]) -> str:
     sets = {name: (house.origin or "").partition("/")[0] for name, house in header.houses.items()}
-    unknown = [n for n, found in sets.items() if found not in SETS and kinds.get(n) != _SIMULATED]
+    unknown = [name for name in sets if sets[name] not in SETS and kinds.get(name) != _SIMULATED]
     credits = parts.credits_of(SETS.keys() & sets.values(), unknown)
     if header.simulated:
         credits += bullets(["The simulated houses are made by sns-fast, and are no real homes."])
@@ -92,7 +98,7 @@ def _credits(header: PowerHeader, kinds: dict[str, str]) -> str:
     return credits
 
 
-def _remaking(header: PowerHeader, kinds: dict[str, str], name: str) -> list[str]:
+def _how_to_remake(header: PowerHeader, kinds: dict[str, str], name: str) -> list[str]:
     places: dict[str, list[str]] = {}
     for house, kind in kinds.items():
         if kind != _SIMULATED:
@@ -101,7 +107,7 @@ def _remaking(header: PowerHeader, kinds: dict[str, str], name: str) -> list[str
     if header.simulated:
         sources.append(_SIMULATED)
     taken = set(places)
-    out = unused(name, taken)
+    out = reserve_name(name, taken)
     config = parts.without_none(header.config)
     words = ["power", "import", *sources, "--out", as_path(out)]
     command = Command(words, parts.config_file_of(out, taken), config)
@@ -115,12 +121,17 @@ def _remaking(header: PowerHeader, kinds: dict[str, str], name: str) -> list[str
                 f"these paths in the working folder: {where}. A link to their folder will do."
             )
         )
-    obstacle = parts.from_an_earlier_release(header) or _why_the_config_differs(header)
-    return [*opening, *parts.instructions([command]), parts.promise(header, obstacle)]
+    obstacle = parts.why_the_metadata_differs(header) or _why_the_config_differs(header)
+    return [*opening, *parts.instructions([command]), parts.reproducibility(header, obstacle)]
 
 
 def _place_of(house: str, kind: str, header: PowerHeader) -> str:
-    """A house whose name recurs is called after its source, which must then keep its name."""
+    """Choose the path at which the reader is asked to put a house's files.
+
+    If several sources had a house of one name, the store calls it SOURCE/HOUSE. That source must
+    then
+    keep its name. All other houses can share one folder.
+    """
     source, slash, _ = house.partition("/")
     if not slash or header.config.get("join") or header.config.get("house_column"):
         return _FOLDER
@@ -128,6 +139,7 @@ def _place_of(house: str, kind: str, header: PowerHeader) -> str:
 
 
 def _why_the_config_differs(header: PowerHeader) -> str | None:
+    """Say why the stored config would change on its way through a TOML file, or return None."""
     try:
         again = load_settings(ImportConfig, parts.without_none(header.config))
     except ConfigError as error:

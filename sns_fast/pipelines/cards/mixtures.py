@@ -2,8 +2,15 @@
 
 from collections import defaultdict
 
-from sns_fast.pipelines.cards.parts import bullets, heading, nature_of, paragraph
-from sns_fast.pipelines.cards.remaking import remaking
+from sns_fast.pipelines.cards.parts import (
+    LABELS_NOTE,
+    PURE_SINE,
+    bullets,
+    heading,
+    nature_of,
+    paragraph,
+)
+from sns_fast.pipelines.cards.remaking import how_to_remake
 from sns_fast.pipelines.cards.sources import sources_and_citations
 from sns_fast.pipelines.summary import Summary
 from sns_fast.reports.markup import to_markdown
@@ -14,7 +21,7 @@ from sns_fast.store.reader import StoreReader
 
 
 def card_of(reader: StoreReader, summary: Summary, name: str) -> list[str]:
-    """The card's parts below its title, in Markdown."""
+    """Write the parts of the card below its title, in Markdown. `name` is the store's."""
     kept = reader.outcomes[: summary.kept]
     sections = [
         paragraph(_what_it_is(reader, summary)),
@@ -24,20 +31,20 @@ def card_of(reader: StoreReader, summary: Summary, name: str) -> list[str]:
     if summary.splits:
         sections += _splits(reader, summary, kept)
     sections += [heading("Limits"), bullets([*_limits(reader, summary), *summary.notes])]
-    return [*sections, heading("Making it again"), *remaking(reader, name)]
+    return [*sections, heading("Making it again"), *how_to_remake(reader, name)]
 
 
 def _what_it_is(reader: StoreReader, summary: Summary) -> str:
     settings = reader.config.normalize
     recordings = f"{summary.kept:,} {nature_of(summary.sources)} recordings of single appliances"
-    grid = (
+    alignment = (
         f"Currents are in amperes at {settings.rate:,g} Hz, aligned to a {settings.frequency:g} Hz "
         f"voltage of {settings.voltage:g} V peak."
     )
     if not summary.splits:
         return (
             f"A library of the signatures of {recordings}, with {len(summary.labels):,} labels. "
-            f"{grid} It is a Zarr v3 store, and a source for sns-fast generate."
+            f"{alignment} It is a Zarr v3 store, and a source for sns-fast generate."
         )
     storage = "It is a Zarr v3 store, which zarr and xarray open."
     if reader.config.store.recipes_only:
@@ -45,7 +52,7 @@ def _what_it_is(reader: StoreReader, summary: Summary) -> str:
     return (
         f"{summary.examples:,} synthetic mixtures of {reader.config.mix.window:g} s, summed from "
         f"{recordings}. Each says which of {len(summary.labels):,} labels are on, and their mean "
-        f"power in watts. {grid} {storage}"
+        f"power in watts. {alignment} {storage}"
     )
 
 
@@ -57,8 +64,7 @@ def _labels(summary: Summary) -> list[str]:
         label = summary.by_label[name]
         shown = f"{name} (background)" if name in summary.background else name
         rows.append([shown, label.devices or None, label.kept, *label.signatures.values()])
-    note = "The labels are those that the sources give, in one spelling."
-    return [to_markdown(Table("Labels", columns, rows, [note]), 2)]
+    return [to_markdown(Table("Labels", columns, rows, [LABELS_NOTE]), 2)]
 
 
 def _splits(reader: StoreReader, summary: Summary, kept: list[Outcome]) -> list[str]:
@@ -101,7 +107,7 @@ def _limits(reader: StoreReader, summary: Summary) -> list[str]:
         "The mixtures are sums of single recordings, and were not measured. A score on them says "
         "little about real mixtures.",
         "Loads are drawn at random, so which are on together says nothing about how people live.",
-        "The voltage is a pure sine, so a label's power is that of its fundamental.",
+        PURE_SINE,
     ]
     if mix.sustain:
         limits.append("A load may run for longer than its recording, by repeating its steady part.")

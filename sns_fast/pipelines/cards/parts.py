@@ -1,4 +1,4 @@
-"""The parts that every data card has. Each is Markdown, in which users' names are escaped."""
+"""The parts that every data card has. Each is Markdown, in which a user's names are escaped."""
 
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +12,8 @@ from sns_fast.reports.citations import SETS
 from sns_fast.reports.markup import markdown_code, markdown_text
 from sns_fast.store.layout import FORMAT_VERSION, BaseHeader
 
+LABELS_NOTE = "The labels are those that the sources give, in one spelling."
+PURE_SINE = "The voltage is a pure sine, so a label's power is that of its fundamental."
 NONE_IN_TOML = "it has a setting of None, which a TOML file cannot hold"
 
 
@@ -20,13 +22,13 @@ class Command:
     """One command of sns-fast that writes a store."""
 
     words: Sequence[str]
-    """Those after `sns-fast`, but for the config."""
+    """The words after `sns-fast`, without the option --config."""
     config_file: str
     config: Mapping[str, Any]
-    """With no None in it, which TOML lacks."""
+    """The contents of that file. They hold no None, since TOML cannot write it."""
 
     def line(self) -> str:
-        """As a POSIX shell takes it."""
+        """Write the whole command, quoted for a POSIX shell."""
         return shlex.join(["sns-fast", *self.words, "--config", as_path(self.config_file)])
 
 
@@ -43,13 +45,13 @@ def bullets(lines: Iterable[str]) -> str:
 
 
 def nature_of(sources: Iterable[SourceInfo]) -> str:
-    """Whether they are "measured", "simulated", or "measured and simulated"."""
+    """Say whether the sources are "measured", "simulated", or "measured and simulated"."""
     kinds = {"simulated" if source.kind == "simulated" else "measured" for source in sources}
     return " and ".join(sorted(kinds))
 
 
 def credits_of(sets: Iterable[str], unknown: Sequence[str]) -> str:
-    """A line for each published set that was used, and one for the sources that we do not know."""
+    """List the citation of each published set, and ask for the credit of the `unknown` sources."""
     lines = []
     for name in sorted(set(sets)):
         licence = SETS[name].licence
@@ -57,16 +59,13 @@ def credits_of(sets: Iterable[str], unknown: Sequence[str]) -> str:
         lines.append(f"- {name}: {SETS[name].markdown()}. {terms}\n")
     if unknown:
         names = ", ".join(unknown)
-        lines.append(
-            bullets(
-                [f"The store does not say who recorded {names}. Add the credit and the licence."]
-            )
-        )
+        request = f"The store does not say who recorded {names}. Add the credit and the licence."
+        lines.append(bullets([request]))
     return "".join(lines)
 
 
 def instructions(commands: Sequence[Command]) -> list[str]:
-    """The configs to save, and then the commands to run."""
+    """Tell the reader which configs to save, and then which commands to run."""
     parts = []
     for command in commands:
         parts.append(paragraph(f"Save this as {command.config_file}:"))
@@ -75,8 +74,8 @@ def instructions(commands: Sequence[Command]) -> list[str]:
     return [*parts, paragraph("Then run:"), markdown_code(lines, "sh")]
 
 
-def promise(header: BaseHeader, obstacle: str | None) -> str:
-    """What the commands give: the same bytes, unless there is an `obstacle`."""
+def reproducibility(header: BaseHeader, obstacle: str | None) -> str:
+    """Say that the commands give the same bytes, or else name the `obstacle` to that."""
     if obstacle is not None:
         return paragraph(f"This store cannot be made again bit for bit, since {obstacle}.")
     return paragraph(
@@ -85,8 +84,8 @@ def promise(header: BaseHeader, obstacle: str | None) -> str:
     )
 
 
-def from_an_earlier_release(header: BaseHeader) -> str | None:
-    """Why this release would write other metadata than the store has, if it would."""
+def why_the_metadata_differs(header: BaseHeader) -> str | None:
+    """Say why this release would write other metadata than the store has, or return None."""
     if header.format_version != FORMAT_VERSION:
         return f"it has format {header.format_version}, and sns-fast now writes {FORMAT_VERSION}"
     if header.attributes() != header.model_dump(mode="json"):
@@ -95,7 +94,7 @@ def from_an_earlier_release(header: BaseHeader) -> str | None:
 
 
 def without_none(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A dumped config as TOML can hold it."""
+    """Leave every None out of a config, so that TOML can hold it."""
     return {
         key: without_none(value) if isinstance(value, Mapping) else value
         for key, value in config.items()
@@ -104,12 +103,12 @@ def without_none(config: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_path(name: str) -> str:
-    """A name as a path that no command takes for an option, or for the simulator."""
+    """Write a name so that no command takes it for an option, or for the simulator."""
     return f"./{name}" if name.startswith("-") or name == "simulated" else name
 
 
-def unused(name: str, taken: set[str]) -> str:
-    """`name`, with a number before it if it is among the `taken` ones, to which it is added."""
+def reserve_name(name: str, taken: set[str]) -> str:
+    """Make `name` unique by putting a number before it if need be, and add it to `taken`."""
     free, number = name, 1
     while free in taken:
         number += 1
@@ -119,5 +118,5 @@ def unused(name: str, taken: set[str]) -> str:
 
 
 def config_file_of(store: str, taken: set[str]) -> str:
-    """A name for the config of a store that is not among the `taken` ones."""
-    return unused(store.removesuffix(".zarr") + ".toml", taken)
+    """Choose a name for a store's config file, and add it to `taken`."""
+    return reserve_name(store.removesuffix(".zarr") + ".toml", taken)

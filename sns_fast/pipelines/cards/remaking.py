@@ -1,4 +1,7 @@
-"""The commands that make a store with signatures again."""
+"""The last section of a data card: the commands that make a store with signatures again.
+
+A store's history is a list of steps, each of which is one command.
+"""
 
 from collections import Counter
 from dataclasses import replace
@@ -7,7 +10,7 @@ from typing import Any
 from sns_fast.base.errors import ConfigError
 from sns_fast.homes.config import HomesConfig
 from sns_fast.pipelines.cards import parts
-from sns_fast.pipelines.cards.parts import Command, as_path, paragraph, unused
+from sns_fast.pipelines.cards.parts import Command, as_path, paragraph, reserve_name
 from sns_fast.recordings.simulator import SIMULATED, simulate
 from sns_fast.settings.config import LIBRARY_SECTIONS, Config, Simulation, with_later_keys
 from sns_fast.settings.sections import load_settings
@@ -26,8 +29,8 @@ _OLD_BEHAVIOUR = (
 )
 
 
-def remaking(reader: StoreReader, name: str) -> list[str]:
-    """The section of a card, for the store that is called `name`."""
+def how_to_remake(reader: StoreReader, name: str) -> list[str]:
+    """Write the parts of this section in Markdown, for the store that is called `name`."""
     header, last = reader.header, reader.history
     if cause := _why_not_from_sources(reader):
         steps = [last]
@@ -39,21 +42,24 @@ def remaking(reader: StoreReader, name: str) -> list[str]:
     else:
         steps = list(last.steps())
         commands, folders = _from_sources(steps, name)
-        where = (
-            f"Put the sources in the working folder, under these very names: {', '.join(folders)}."
-        )
-        opening = [where] if folders else []
-    for digest in dict.fromkeys(filter(None, map(_schedule_of, steps))):
+        opening = []
+        if folders:
+            names = ", ".join(folders)
+            opening.append(
+                f"Put the sources in the working folder, under these very names: {names}."
+            )
+    schedules = [digest for step in steps if (digest := _schedule_of(step))]
+    for digest in dict.fromkeys(schedules):
         opening.append(
             f"Put the store of household power that has the fingerprint {digest} there as "
             f"{_schedule_path(digest)}. Its own card says how it is made."
         )
     if last.kind == "library":
-        # A library's header took these from parts of the config that it does not keep.
+        # These two are in a library's header, but not in the part of the config that it stores.
         further = {"seed": header.seed, "store": {"shard_examples": header.sizes.shard_examples}}
         commands[-1] = replace(commands[-1], config={**commands[-1].config, **further})
 
-    obstacle = parts.from_an_earlier_release(header)
+    obstacle = parts.why_the_metadata_differs(header)
     if obstacle is None and any(with_later_keys(step.config) != step.config for step in steps):
         obstacle = "it was made from a store of an earlier format"
     remarks: list[str]
@@ -68,14 +74,19 @@ def remaking(reader: StoreReader, name: str) -> list[str]:
     return [
         *map(paragraph, opening),
         *parts.instructions(commands),
-        parts.promise(header, obstacle),
+        parts.reproducibility(header, obstacle),
         *map(paragraph, remarks),
     ]
 
 
 def _from_sources(steps: list[Step], name: str) -> tuple[list[Command], list[str]]:
-    """A command for each step, of which the last writes `name`; and the sources' paths."""
-    taken = {s.name for step in steps for s in step.given.sources if s.kind != SIMULATED}
+    """Make a command for each step, and list the paths at which the commands expect the sources.
+
+    The last command writes the store `name`.
+    """
+    taken = {
+        source.name for step in steps for source in step.given.sources if source.kind != SIMULATED
+    }
     uses = Counter[str]()
     commands, folders = [], []
     written: dict[str, str] = {}
@@ -85,13 +96,13 @@ def _from_sources(steps: list[Step], name: str) -> tuple[list[Command], list[str
             if source.kind == SIMULATED:
                 sources.append(SIMULATED)
                 continue
-            # A store keeps its sources' names, so namesakes go in numbered folders.
+            # A store keeps its sources' names, so two of one name go in numbered folders.
             uses[source.name] += 1
             count = uses[source.name]
             folders.append(source.name if count == 1 else f"{count}/{source.name}")
             sources.append(as_path(folders[-1]))
         sources += [written[earlier.model_dump_json()] for earlier in step.given.libraries]
-        out = unused(name if step is steps[-1] else f"{step.kind}.zarr", taken)
+        out = reserve_name(name if step is steps[-1] else f"{step.kind}.zarr", taken)
         written[step.model_dump_json()] = as_path(out)
         commands.append(_command(step, sources, out, taken))
     return commands, folders
@@ -111,7 +122,7 @@ def _command(step: Step, sources: list[str], out: str, taken: set[str]) -> Comma
 
 
 def _schedule_of(step: Step) -> str | None:
-    """The fingerprint of the store whose days a step's homes draw, if they draw on one."""
+    """Get the fingerprint of the store that a step's homes take their schedule from, if any."""
     digest: str | None = step.config.get("homes", {}).get("schedule")
     return digest
 
@@ -125,7 +136,10 @@ def _config_of(step: Step) -> dict[str, Any]:
 
 
 def _fits_toml(step: Step) -> bool:
-    """Whether the config is the same once it has been through TOML, where a preset fills gaps."""
+    """Tell whether a step's config stays the same on its way through a TOML file.
+
+    It may not, because a setting of None is left out there, and the preset then fills it in.
+    """
     sections = LIBRARY_SECTIONS if step.kind == "library" else None
     root = HomesConfig if step.kind == "homes" else Config
     try:
@@ -136,17 +150,21 @@ def _fits_toml(step: Step) -> bool:
 
 
 def _why_not_from_sources(reader: StoreReader) -> str | None:
+    """Say why no commands can make the store from its recordings, or return None if some can."""
     named = [(step, source) for step in reader.history.steps() for source in step.given.sources]
     if any(source.kind == "arrays" for _, source in named):
         return "some were arrays in a Python program"
-    # A store of an earlier release does not say that it was made from a library, but this shows it.
+    # A store of an earlier release does not say that it was made from a library. That shows only if
+    # its simulated recordings are not those that its own settings would give.
     expected = {
         entry.name
         for step, source in named
         if source.kind == SIMULATED
         for entry in simulate(Simulation.model_validate(step.config.get("simulator", {}))).entries
     }
-    found = {o.file for o in reader.outcomes if o.file.startswith(f"{SIMULATED}/")}
+    found = {
+        outcome.file for outcome in reader.outcomes if outcome.file.startswith(f"{SIMULATED}/")
+    }
     if expected and found != expected:
         return "it was made from a library whose settings it does not keep"
     return None

@@ -10,7 +10,10 @@ from sns_fast.store.reader import StoreReader
 
 
 def sources_and_citations(reader: StoreReader) -> list[str]:
-    """Two sections of a card. A published set is cited only if a recording of it was kept."""
+    """Write the sections on sources and on citations. The last part is the list of credits.
+
+    A published set is cited only if one of its recordings was kept.
+    """
     sources = reader.header.sources
     kept = [outcome for outcome in reader.outcomes if outcome.reason is None]
     kinds = defaultdict(set)
@@ -29,8 +32,8 @@ def sources_and_citations(reader: StoreReader) -> list[str]:
     if dropped := Counter(outcome.reason for outcome in reader.outcomes if outcome.reason):
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.most_common())
         notes.append(f"Dropped: {reasons}.")
-    if idle := [name for name in kinds if name not in used]:
-        notes.append(f"No recording was kept of {', '.join(idle)}.")
+    if unused := [name for name in kinds if name not in used]:
+        notes.append(f"No recording was kept of {', '.join(unused)}.")
 
     unknown = [name for name in sorted(used) if kinds[name] & {"manifest", "arrays"}]
     credits = credits_of(sets & SETS.keys(), unknown)
