@@ -48,7 +48,11 @@ class Households(Mapping[str, Household]):
     def __getitem__(self, name: str) -> Household:
         info = self._header.houses[name]
         rows = slice(info.offset, info.offset + info.length)
-        table = self._reader.array("power").read(rows) if info.appliances else np.empty((0, 0))
+        table = (
+            self._reader.array("power").read(rows)
+            if info.appliances
+            else np.empty((0, 0), np.float32)
+        )
         power = {label: table[:, self.appliances.index(label)].copy() for label in info.appliances}
         return Household(
             start=info.start,
