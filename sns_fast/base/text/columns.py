@@ -1,7 +1,8 @@
-"""The rows under a header, as columns of text or of numbers."""
+"""Read the rows under a header as columns of text or of numbers."""
 
 import math
 import re
+from codecs import BOM_UTF8
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
@@ -10,23 +11,25 @@ import polars as pl
 from sns_fast.base.errors import cause_of
 from sns_fast.base.text.lines import NOT_UTF8, CellError
 from sns_fast.base.text.numbers import NUMBER, choose_mark, possible_marks, respelling
+from sns_fast.base.units import Bytes
 
 _BLANKS = ["na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n", "-", "--", "?"]
-_PIECE_BYTES = 2**23
-_TELLING_CELLS = 500
+_PIECE_BYTES: Bytes = 2**23
+_SAMPLED_CELLS = 500
 
 
 def read_columns(
     data: bytes, skip: int, separator: str, width: int, numeric: Mapping[int, type[pl.DataType]]
 ) -> pl.DataFrame:
-    """The rows after `skip` lines, less the empty ones, with each one's number in a last column.
+    """Read the rows after the first `skip` lines, and leave out the empty ones.
 
-    Cells are stripped text, and blanks are null. Each of the `numeric` columns that is plainly
-    written gets its type piece by piece, which saves three quarters of the memory.
+    The result has `width` columns, and then one called "line" with each row's line number. Cells
+    are stripped text, and blanks are null. A column in `numeric` gets its type if its numbers are
+    plainly written. That is done piece by piece, which saves three quarters of the memory.
     """
     pieces, line = [], skip + 1
     for rows in _pieces(data, skip):
-        typed = len(numeric) == width and _only_numbers(rows, separator, width)
+        typed = len(numeric) == width and _has_only_numbers(rows, separator, width)
         # Text gets one column more, since programs differ on a separator at the end of a row.
         types = numeric if typed else dict.fromkeys(range(width + 1), pl.String)
         schema = {str(n): types[n] for n in sorted(types)}
@@ -42,11 +45,11 @@ def read_columns(
         except pl.exceptions.PolarsError as error:
             if "utf-8" in (cause := cause_of(error)).lower():
                 raise ValueError(NOT_UTF8) from None
-            # Any cell will do as text, and a row may have any length, which leaves the quotes.
+            # Any cell is valid text, and a row may have any length, so only a quote can be wrong.
             raise ValueError(f'a quote (") is left open, or is in a cell ({cause[:80]})') from None
         if not typed:
             has_commas = separator != "," or b'"' in text
-            piece = _stripped(_narrowed(piece, numeric, has_commas), text, separator)
+            piece = _stripped(_with_plain_numbers(piece, numeric, has_commas), text, separator)
             if (extra := piece.drop_in_place(str(width))).count():
                 row = extra.is_not_null().arg_true()[0]
                 cause = f"has more than {width} cells: {extra[row]!r} is left over"
@@ -58,20 +61,24 @@ def read_columns(
 
 
 def without_empty_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """Drop the rows in which all is null but the last column, which holds the line numbers."""
     if not all(column.has_nulls() for column in table.get_columns()[:-1]):
         return table
     return table.filter(~pl.all_horizontal(pl.exclude("line").is_null()))
 
 
 def _pieces(data: bytes, skip: int) -> Iterator[bytes]:
-    """Runs of whole rows, and at least one."""
-    begin = 3 if data.startswith(b"\xef\xbb\xbf") else 0
+    """Cut the text after `skip` lines into pieces of whole rows. There is always at least one."""
+    begin = len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0
     for _ in range(skip):
-        begin = data.find(b"\n", begin) + 1 or len(data)
-    # polars panics on a file that was cut just after a quote opened.
-    size = data.rindex(b'"') if re.search(rb'[\n,;|\t]"\r?\Z', data[-3:]) else len(data)
+        line_end = data.find(b"\n", begin)
+        begin = len(data) if line_end < 0 else line_end + 1
+    size = len(data)
+    if re.search(rb'[\n,;|\t]"\r?\Z', data[-3:]):
+        size = data.rindex(b'"')  # polars panics on a file that was cut just after a quote opened
     end = data.find(b"\n", begin + _PIECE_BYTES) + 1
     while end:
+        # After an odd number of quotes, the line ends within a cell. The rest is then one piece.
         if data.find(b'"', begin, end) >= 0 and data.count(b'"', begin, end) % 2:
             break
         yield data[begin:end]
@@ -79,10 +86,10 @@ def _pieces(data: bytes, skip: int) -> Iterator[bytes]:
     yield data[begin:size]
 
 
-def _only_numbers(rows: bytes, separator: str, width: int) -> bool:
-    """Whether full rows of numbers can be read straight away, which is a third faster.
+def _has_only_numbers(rows: bytes, separator: str, width: int) -> bool:
+    """Whether all rows are full and hold only numbers. Such rows are read a third faster.
 
-    A garbled one, such as 1.2.3, is then a blank.
+    A garbled number, such as 1.2.3, then becomes a blank.
     """
     codes = np.frombuffer(rows, np.uint8)
 
@@ -91,24 +98,26 @@ def _only_numbers(rows: bytes, separator: str, width: int) -> bool:
 
     others = "\"' \t,".replace(separator, "")
     letters = int(np.count_nonzero(codes > ord("9"))) - count(separator.strip("\t ,"))
-    is_full = count(separator) == (width - 1) * count("\n") > 0
+    expected_separators = (width - 1) * count("\n")
+    is_full = expected_separators > 0 and count(separator) == expected_separators
     return is_full and not count(others) and letters == count("eE")
 
 
-def _narrowed(
+def _with_plain_numbers(
     piece: pl.DataFrame, numeric: Mapping[int, type[pl.DataType]], has_commas: bool
 ) -> pl.DataFrame:
+    """Give their types to those `numeric` columns in which every cell is a plain number."""
     cast = piece.select(pl.nth(n).cast(kind, strict=False) for n, kind in numeric.items())
     plain = [column for column in cast if column.null_count() == piece[column.name].null_count()]
-    odd = set(cast.columns) - {column.name for column in plain}
-    # Beside a decimal comma, 1.500 cannot be taken at first sight.
-    if has_commas and any(piece[name].str.contains(",", literal=True).any() for name in odd):
+    not_plain = set(cast.columns) - {column.name for column in plain}
+    # If another column has decimal commas, 1.500 may mean 1500, so all columns must stay text.
+    if has_commas and any(piece[name].str.contains(",", literal=True).any() for name in not_plain):
         return piece
     return piece.with_columns(plain)
 
 
 def _stripped(piece: pl.DataFrame, text: bytes, separator: str) -> pl.DataFrame:
-    """Stripping costs as much as reading, and most files need none."""
+    """Strip spaces and quotes from the cells that may have any. It costs as much as reading."""
     names = [column.name for column in piece if column.dtype == pl.String and column.count()]
     if text.isascii() and b'"' not in text and (separator == "\t" or b"\t" not in text):
         if b" " not in text:
@@ -123,7 +132,7 @@ def _stripped(piece: pl.DataFrame, text: bytes, separator: str) -> pl.DataFrame:
 
 
 def as_numbers(columns: Mapping[str, pl.Series], usual: str) -> dict[str, pl.Series]:
-    """Columns by their names for messages. `usual` is as `choose_mark` takes it."""
+    """Apply `to_numbers` to each of the columns of one table."""
     return {
         name: to_numbers(name, column, columns.values(), usual) for name, column in columns.items()
     }
@@ -136,16 +145,24 @@ def to_numbers(
     usual: str,
     lost: Collection[str] = (),
 ) -> pl.Series:
-    """Stripped cells as numbers. The `lost` words, given in lower case, are minus infinity."""
+    """Convert stripped cells to numbers, whichever decimal mark they have.
+
+    Args:
+        name: The column's name, for messages.
+        column: Its cells.
+        beside: The table's other columns, which may show what the decimal mark is.
+        usual: The decimal marks to assume where no column shows it.
+        lost: Words in lower case that mark a lost reading. They become minus infinity.
+    """
     if column.dtype.is_numeric():
         return column
     text = column.cast(pl.String)
     numbers = text.cast(pl.Float64, strict=False)
-    odd = text.filter(numbers.is_null()).drop_nulls().unique()
-    markers = odd.filter(odd.str.to_lowercase().is_in(list(lost)))
-    # Once a few cells prove the point to be the mark, the other plain numbers can tell no more.
-    for told in (text.head(_TELLING_CELLS).append(odd), text):
-        cells = distinct_cells(told.filter(~told.is_in(markers.implode())))
+    not_plain = text.filter(numbers.is_null()).drop_nulls().unique()
+    markers = not_plain.filter(not_plain.str.to_lowercase().is_in(list(lost)))
+    # A sample is tried first. If it proves that the mark is a point, no other cell is needed.
+    for sample in (text.head(_SAMPLED_CELLS).append(not_plain), text):
+        cells = distinct_cells(sample.filter(~sample.is_in(markers.implode())))
         if (possible := _marks(cells)) == ".":
             break
     if len(bad := cells.filter(~cells.str.contains(NUMBER))):
@@ -157,7 +174,7 @@ def to_numbers(
         mark = choose_mark(possible, others, marked.min() or "", usual)  # type: ignore[arg-type]
     except ValueError as error:
         raise ValueError(f"the column {name!r} holds {error}") from None
-    if mark != "." or cells.is_in(odd.implode()).any():
+    if mark != "." or cells.is_in(not_plain.implode()).any():
         numbers = text.str.replace_many(respelling(mark)).cast(pl.Float64, strict=False)
     if len(markers):
         numbers = numbers.set(text.is_in(markers.implode()).fill_null(False), -math.inf)
@@ -165,7 +182,7 @@ def to_numbers(
 
 
 def distinct_cells(text: pl.Series) -> pl.Series:
-    """The different cells of a column of text, less the blanks and the words for them."""
+    """Return the different cells of a column of text, without blanks and words such as "n/a"."""
     cells = text.drop_nulls().unique()
     return cells.filter(~cells.str.to_lowercase().is_in(_BLANKS))
 

@@ -8,18 +8,19 @@ from sns_fast.base.text.lines import SEPARATORS, rows_of
 from sns_fast.base.text.numbers import marks_of
 
 Cells = list[str]
-_LONGEST_SETTINGS = 32
+_MOST_LINES_OF_SETTINGS = 32
 
 
 @dataclass(frozen=True)
 class Kind:
-    """How the lines of one kind of table are known."""
+    """The tests that recognise the lines of one kind of table."""
 
     is_names: Callable[[Cells], bool]
-    """Whether a line has names that are known. Other names will do over rows."""
+    """Whether a line has known column names. Unknown names count too if rows follow them."""
     is_units: Callable[[Cells], bool] = lambda cells: False
+    """Whether a line gives the units of the columns."""
     values: Callable[[Cells], list[int]] = lambda cells: []
-    """The places of the cells that make a line a row, such as its time."""
+    """The indexes of the cells that show a line to be a row of data, such as its time."""
 
 
 @dataclass(frozen=True)
@@ -30,16 +31,19 @@ class Header:
     units: Cells = field(default_factory=list)
     titles: list[Cells] = field(default_factory=list)
     line: int = 0
-    """That of the names."""
+    """The line that has the names."""
     skip: int = 0
     """The last line above the rows."""
     separator: str = ","
     first: tuple[int, Cells] = (0, [])
-    """The line and the cells of the first sound row."""
+    """The line and the cells of the first row that is not damaged."""
 
 
 def find_header(head: str, kind: Kind, separators: str = SEPARATORS) -> Header | None:
-    """The header of a file that begins with `head`; None if it has no rows and no known names."""
+    """Find the header of a file that begins with `head`, by trying each separator.
+
+    The result is None if the file has neither rows nor known names.
+    """
 
     def rank(header: Header) -> tuple[bool, bool, bool]:
         return header.first[0] > 0, kind.is_names(header.names), header.line > 0
@@ -51,7 +55,8 @@ def find_header(head: str, kind: Kind, separators: str = SEPARATORS) -> Header |
 def _header(head: str, kind: Kind, separator: str) -> Header | None:
     begin, row = _first_of_run(head, kind, separator)
     places, lines = kind.values(row), list(islice(rows_of(head, separator), begin))
-    # A title has one cell, though a spreadsheet pads it; or, split at spaces, any number.
+    # These lines are wide enough to be a header. A title has one cell, even if a spreadsheet pads
+    # it with empty ones. Where spaces are the separator, a title may have any number of cells.
     wide = [
         (line, cells)
         for line, cells in lines
@@ -60,19 +65,24 @@ def _header(head: str, kind: Kind, separator: str) -> Header | None:
     ]
     if not row:
         known = next(((line, cells) for line, cells in wide if kind.is_names(cells)), None)
-        return known and Header(known[1], [], [], known[0], known[0], separator)
+        if known is None:
+            return None
+        line, names = known
+        return Header(names, line=line, skip=line, separator=separator)
     # Damaged rows may lie between the header and the run.
     while wide and not kind.is_names(last := wide[-1][1]):
         is_damaged = len(last) <= len(row) and any(map(marks_of, last))
         if not is_damaged and kind.values(last) != places:
             break
         wide.pop()
-    under, units = wide.pop() if wide and kind.is_units(wide[-1][1][: len(row)]) else (0, [])
-    if units and not wide:
-        wide, under, units = [(under, units)], 0, []
+    units_line = 0
+    units: Cells = []
+    # A line of units with no line above it is itself the header.
+    if len(wide) > 1 and kind.is_units(wide[-1][1][: len(row)]):
+        units_line, units = wide.pop()
     # A logger may have written its header again after a few rows.
     line, names = next((pair for pair in wide if pair[1] == wide[-1][1]), (0, []))
-    skip = max(line, under)
+    skip = max(line, units_line)
     rows = (pair for pair in rows_of(head, separator) if pair[0] > skip)
     first = next(pair for pair in rows if kind.values(pair[1]) == places)
     titles = [cells for above, cells in lines if above < (line or first[0])]
@@ -80,9 +90,10 @@ def _header(head: str, kind: Kind, separator: str) -> Header | None:
 
 
 def _first_of_run(head: str, kind: Kind, separator: str) -> tuple[int | None, Cells]:
-    """The index and the cells of the line that begins a run of rows with values in the same places.
+    """Find where the data begins, and return the index and the cells of that line.
 
-    Titles and an instrument's settings hold values too, but those do not go on for long.
+    The data is a run of rows with values in the same places. Titles and an instrument's settings
+    hold values too, but only for a few lines.
     """
     latest: tuple[int | None, Cells] = None, []
     index, end, above = 0, 0, [""]
@@ -91,11 +102,11 @@ def _first_of_run(head: str, kind: Kind, separator: str) -> tuple[int | None, Ce
         # A setting begins with its name, so two rows that begin with a value may be enough.
         if len(run) == 2 and 0 in places and (len(places) == len(run[0]) or kind.is_names(above)):
             return index, run[0]
-        run += islice(group, _LONGEST_SETTINGS if places else None)  # noqa: B031 (it reads on)
-        if places and len(run) > _LONGEST_SETTINGS:
+        run += islice(group, _MOST_LINES_OF_SETTINGS if places else None)  # noqa: B031 (it resumes)
+        if places and len(run) > _MOST_LINES_OF_SETTINGS:
             return index, run[0]
         if places:
             latest, end = (index, run[0]), index + len(run)
         index, above = index + len(run), run[-1]
-    # A short file's rows go on to its end, or to a last line that is cut or sums them up.
+    # In a short file the run is accepted if it reaches the end, apart from one cut line or footer.
     return latest if index - end <= 1 else (None, [])
