@@ -55,16 +55,22 @@ def count_concurrency(
     The mains are left out.
 
     Args:
-        source: Anything that `import_power` reads, or a store that it wrote.
-        houses: Names or numbers. By default, all.
-        appliances: By default, all.
-        config: That of `import_power`, for how tables are read and for synonyms.
-        plot: A file for a picture like the paper's Figures 2 and 3.
-        overwrite: Replace a file at `plot` that is not an earlier picture of this function.
-        progress: Called with a stage, the units done and the units in all.
+        source: A store that `import_power` wrote, or anything that it reads but a store of homes.
+        houses: The houses to count, where 2 stands for house_2. By default, all.
+        appliances: The labels to count. By default, all.
+        config: A config of `import_power`, which says how tables are read and gives synonyms.
+        plot: A file for a picture like Figures 2 and 3 of the COLD paper.
+        overwrite: Whether to replace a file at `plot` that is not an earlier such picture.
+        progress: A function that is called with a stage, the units done and the units in all.
 
     Returns:
         For each house, the seconds that it spends with each number of appliances on.
+
+    Examples:
+        >>> import sns_fast
+        >>> found = sns_fast.count_concurrency("houses.zarr", appliances=["fridge", "kettle"])
+        >>> found.houses["house_1"].max
+        2
     """
     output = None
     if plot is not None:
@@ -75,27 +81,9 @@ def count_concurrency(
     if settings.start or settings.end or settings.dates:
         raise ConfigError("concurrency counts a whole source; for some dates, import those first")
     if is_store(source):
-        data = open_households(source)
-        names = data.choose_houses(settings.houses)
-        labels = data.choose_appliances(settings.appliances, names)
-        result = Concurrency(simulated=data.simulated, houses={})
-        for name in names:
-            on = [power > ON_ABOVE for label, power in data[name].power.items() if label in labels]
-            seconds = data.period * np.bincount(np.atleast_1d(np.sum(on, axis=0, dtype=int)))
-            result.houses[name] = describe_counts(len(on), seconds)
+        result = _count_in_store(source, settings)
     else:
-        found, name_of = find_houses(source, settings), LabelNames(settings.synonyms)
-        result = Concurrency(simulated=found[0].kind == "simulated", houses={})
-        wanted = set(map(name_of, settings.appliances or ()))
-        metered = []
-        for house in found:
-            meters = [meter for meter in house.open().appliances if meter.dates]
-            metered += [name_of(meter.label) for meter in meters]
-            meters = [meter for meter in meters if not wanted or name_of(meter.label) in wanted]
-            result.houses[house.name] = describe_counts(
-                len(meters), seconds_by_count(house, meters, progress)
-            )
-        choose_appliances(settings.appliances, metered, settings.synonyms)
+        result = _count_in_source(source, settings, progress)
     if output:
         from sns_fast.power.plots import plot_concurrency
 
@@ -103,4 +91,31 @@ def count_concurrency(
         with output.replacing() as file:
             plot_concurrency(file, by_house, result.simulated)
         result.plot = str(plot)
+    return result
+
+
+def _count_in_store(store: PathName, settings: ImportConfig) -> Concurrency:
+    data = open_households(store)
+    names = data.choose_houses(settings.houses)
+    labels = data.choose_appliances(settings.appliances, names)
+    result = Concurrency(simulated=data.simulated, houses={})
+    for name in names:
+        on = [power > ON_ABOVE for label, power in data[name].power.items() if label in labels]
+        seconds = data.period * np.bincount(np.atleast_1d(np.sum(on, axis=0, dtype=int)))
+        result.houses[name] = describe_counts(len(on), seconds)
+    return result
+
+
+def _count_in_source(source: PathName, settings: ImportConfig, progress: Progress) -> Concurrency:
+    found, name_of = find_houses(source, settings), LabelNames(settings.synonyms)
+    result = Concurrency(simulated=found[0].kind == "simulated", houses={})
+    wanted = set(map(name_of, settings.appliances or ()))
+    metered = []
+    for house in found:
+        meters = [meter for meter in house.open().appliances if meter.dates]
+        metered += [name_of(meter.label) for meter in meters]
+        meters = [meter for meter in meters if not wanted or name_of(meter.label) in wanted]
+        seconds = seconds_by_count(house, meters, progress)
+        result.houses[house.name] = describe_counts(len(meters), seconds)
+    choose_appliances(settings.appliances, metered, settings.synonyms)
     return result

@@ -1,4 +1,4 @@
-"""From a store of household power to one file for other tools."""
+"""Write a store of household power as one file for other tools."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ class HouseInFile:
     appliances: list[str]
     timezone: str | None
     building: int | None
-    """Its number in NILMTK's file."""
+    """Its number in NILMTK's file, or None in Parquet."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,11 @@ class PowerExport:
     notes: list[str]
 
     def tables(self) -> list[Table]:
-        """The houses, with their numbers in NILMTK's file."""
+        """Give the report as tables.
+
+        Returns:
+            One table with a row for each house, which has its number if the file is for NILMTK.
+        """
         columns = [Column("house"), Column("samples"), Column("appliances"), Column("time zone")]
         rows: list[list[object]] = [
             [name, house.samples, len(house.appliances), house.timezone or "unknown"]
@@ -72,17 +76,26 @@ def export_power(
     """Write a store of household power as one file, which `import_power` reads back unchanged.
 
     Args:
-        store: The store. One house of it is in memory at a time.
-        out: A file that ends in .parquet, or in .h5 for NILMTK, which needs the extra `nilmtk`.
-        houses: Names, where 2 stands for house_2. By default, all.
-        appliances: Labels. By default, all.
-        timezone: That of the houses whose zone the store does not know. It changes the clock on
-            which times are shown, and never the moments.
-        overwrite: Replace a file at `out` that is not an earlier export.
-        progress: Called with a stage, the houses done and the houses in all.
+        store: A store that `import_power` wrote. Only one house is in memory at a time.
+        out: The file to write. It ends in .parquet, or in .h5 for NILMTK, which needs the extra
+            `nilmtk`.
+        houses: The houses to export, where 2 stands for house_2. By default, all.
+        appliances: The labels to export. By default, all.
+        timezone: The zone of the houses for which the store has none. It changes the clock by
+            which the times are shown, and never the moments themselves.
+        overwrite: Whether to replace a file at `out` that is not an earlier export.
+        progress: A function that is called with a stage, the houses done and the houses in all.
 
     Returns:
-        The file's format and size, and each house's samples, appliances and time zone.
+        The file's format and its size in bytes, and each house's samples, appliances and zone.
+
+    Examples:
+        >>> import sns_fast
+        >>> export = sns_fast.export_power(
+        ...     "houses.zarr", "fridge.parquet", houses=[2], appliances=["fridge"]
+        ... )
+        >>> export.format, export.houses["house_2"].appliances
+        ('parquet', ['fridge'])
     """
     suffix = Path(out).suffix.lower()
     if suffix not in (*_PARQUET, *_HDF5):

@@ -1,4 +1,4 @@
-"""From sources of household power to one store."""
+"""Import sources of household power into one store."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from sns_fast.base.digests import digest_of
 from sns_fast.base.errors import ConfigError, SourceError
 from sns_fast.base.labels import LabelNames
 from sns_fast.base.progress import Progress, counter, silent
-from sns_fast.base.units import Array, PathName
+from sns_fast.base.units import Float32Array, PathName, Seconds
 from sns_fast.pipelines.home_meters import houses_of_homes
 from sns_fast.pipelines.power_summary import PowerSummary, summarize_power
 from sns_fast.power.config import ImportConfig, TableOptions, choose_appliances
@@ -56,37 +56,55 @@ def import_power(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> PowerSummary:
-    """Resample houses onto one grid of time, and write them to the Zarr store `out`.
+    r"""Resample houses onto one grid of time, and write them to the Zarr store `out`.
 
     Args:
-        sources: UK-DALE or REDD folders, NILMTK HDF5 files, tables or folders of them (REFIT among
-            these), stores of `generate_homes`, or "simulated".
-        out: A folder, or a URL that starts with s3:// or gs://.
-        preset: "paper" for the thresholding paper's houses, appliances, dates, mains and limits.
-        config: A TOML file, or a mapping of the same shape. The next arguments override it.
-        houses: Names, where 2 stands for house_2. By default, all.
-        appliances: Labels. By default, all.
-        start: The first moment, in UTC unless it says otherwise.
+        sources: One source or several. A source is a table or a folder of tables, a folder of
+            UK-DALE or REDD, an HDF5 file of NILMTK, a store of `generate_homes`, or "simulated".
+        out: The store to write. It is a folder, or a URL that starts with s3:// or gs://.
+        preset: "paper" chooses the houses, appliances, dates, mains and limits of the thresholding
+            paper.
+        config: A TOML file, or a mapping of the same shape. The arguments below override it.
+        houses: The houses to import, where 2 stands for house_2. By default, all.
+        appliances: The labels to import. By default, all.
+        start: The first moment to import. It is in UTC unless it has an offset.
         end: The moment after the last.
-        period: The seconds in a bin.
-        timezone: That of a table's times, if they do not say.
-        date_order: For dates such as 01/02/2024.
-        time: The column of times, or those of the date and of the time of day.
-        aggregate: The column of the whole house, or several that add up to it. Here and below, the
-            name of an entity in a long table, or of a joined file, stands for a column.
-        column: The label of an appliance, by its column.
-        unit: By column, in whose name * stands for any text: "W" or "kW" for power, "Wh" or "kWh"
-            for the energy of each interval, and "Wh-total" or "kWh-total" for a register.
+        period: The seconds in a bin. By default, 60.
+        timezone: The zone of a table's times, such as "Europe/London", if they have no offset.
+        date_order: Whether the day or the month is first in a date such as 01/02/2024.
+        time: The column of times, or the two columns of the date and of the time of day.
+        aggregate: The column of the whole house, or several that add up to it. Here and below, you
+            may name an entity of a long table, or a joined file, in place of a column.
+        column: For each column, the label of the appliance that it meters.
+        unit: For each column, its unit: "W" or "kW" for power, "Wh" or "kWh" for the energy of each
+            interval, and "Wh-total" or "kWh-total" for a register. In a name, * means any text.
         stamps: Whether a row's time is the "start" or the "end" of its interval.
         missing: Words or numbers that mark a lost reading.
-        house_column: The column that tells the houses of a table apart.
-        join: The name of the one house that all the files are from.
-        seed: Of the simulated houses.
-        overwrite: Replace a different store of ours at `out`.
-        progress: Called with a stage, the units done and the units in all.
+        house_column: The column that says which house each row is from.
+        join: A name for the house, if all the files are from one house.
+        seed: The seed of the simulated houses.
+        overwrite: Whether to replace a different store of ours at `out`.
+        progress: A function that is called with a stage, the units done and the units in all.
 
     Returns:
         Each house's dates, the coverage and mean watts of its meters, and what was left out.
+
+    Examples:
+        >>> import sns_fast
+        >>> summary = sns_fast.import_power("simulated", "two-days.zarr", config={"days": 2})
+        >>> list(summary.houses), summary.houses["house_1"].length
+        (['house_1', 'house_2', 'house_5'], 2880)
+
+        Options say what the header of a meter's export does not:
+
+        >>> from pathlib import Path
+        >>> rows = ["Zeit;Netz", "01.02.2024 10:00;0,4", "01.02.2024 10:01;2,5"]
+        >>> _ = Path("flat.csv").write_text("\n".join(rows))
+        >>> summary = sns_fast.import_power(
+        ...     "flat.csv", "flat.zarr", aggregate="Netz", unit={"Netz": "kW"}, date_order="dmy"
+        ... )
+        >>> sns_fast.open_households("flat.zarr")["flat"].aggregate.tolist()
+        [400.0, 2500.0]
     """
     settings = load_settings(
         ImportConfig,
@@ -141,7 +159,7 @@ def import_power(
 
 
 class _Imported:
-    """The account of the houses so far. Their values go to the spool, and leave the memory."""
+    """Describes the houses imported so far. Their values wait in the spool, and not in memory."""
 
     def __init__(self, settings: ImportConfig, spool: PowerSpool) -> None:
         self._settings, self._spool = settings, spool
@@ -215,7 +233,7 @@ def _describe(household: Household, meters: Meters, mains: list[Meter], offset: 
     )
 
 
-def _coverage_and_mean(watts: Array) -> tuple[float, float | None]:
+def _coverage_and_mean(watts: Float32Array) -> tuple[float, float | None]:
     is_known = np.isfinite(watts)
     known = watts if is_known.all() else watts[is_known]
     mean = round(float(known.mean(dtype=np.float64)), 3) if len(known) else None
@@ -223,7 +241,7 @@ def _coverage_and_mean(watts: Array) -> tuple[float, float | None]:
 
 
 def _check_named(settings: ImportConfig, named: Collection[str], places: list[str]) -> None:
-    """A misspelt name would otherwise leave its column to be read in some other way."""
+    """Refuse a misspelt name, since its column would otherwise be read in some other way."""
     for option in ("aggregate", "column", "unit"):
         for name in getattr(settings, option):
             if name not in named:
@@ -240,21 +258,27 @@ def read_aggregate(
     config: ConfigLike = None,
     house: str | int | None = None,
     **options: Unpack[TableOptions],
-) -> tuple[Household, float]:
+) -> tuple[Household, Seconds]:
     """Read the aggregate of one house, with the options and the checks of `import_power`.
 
     Args:
-        file: A source as `import_power` takes it, or several with `join`. A table with one column
-            of readings may call that anything.
-        resampling: The period and the other settings of a store, as `Households` gives them. They
-            win over `config`.
+        file: A source as `import_power` takes it, or several with `join`. If a table has only one
+            column of readings, that column may have any name.
+        resampling: The period and the other settings of a store, as `Households.resampling` gives
+            them. They override `config`.
         config: An import's TOML file, or a mapping of the same shape.
-        house: The one to read, if the source holds several.
-        options: As `import_power` takes them. They win over `config`.
+        house: The house to read, if the source holds several.
+        options: The options for tables, as `import_power` takes them. They override `config`.
 
     Returns:
-        The house with no appliances, which has its start, period, time zone and notes; and the
-        seconds between the meter's own readings, or 0 if that is unknown.
+        The house, whose `aggregate` is watts of shape (time,) and which has no appliances. The
+        second value is the seconds between the meter's own readings, or 0 if that is unknown.
+
+    Examples:
+        >>> import sns_fast.toolkit
+        >>> house, seconds = sns_fast.toolkit.read_aggregate("my-meter.csv", {"period": 300})
+        >>> house.period, house.power
+        (300, {})
     """
     houses = None if house is None else [house]
     settings = load_settings(ImportConfig, config, **{**resampling, **options, "houses": houses})

@@ -16,7 +16,7 @@ _HOUSE_COLUMNS = (
     Column("from", "The start of its first bin.", "UTC"),
     Column("days", "From its first bin to its last.", format=",.1f"),
     Column("missing", "The share of its bins with no aggregate.", format=".1%"),
-    Column("appliances", "Those that it meters."),
+    Column("appliances", "The appliances that have a meter."),
 )
 _METER_COLUMNS = (
     Column("house"),
@@ -41,7 +41,11 @@ class PowerSummary(BaseModel):
     config: dict[str, Any]
 
     def tables(self) -> list[Table]:
-        """The houses and then their meters, of which an older store gives only the names."""
+        """Give the summary as tables.
+
+        Returns:
+            A table of the houses, and a table of their meters. An older store has only the first.
+        """
         houses, meters = [], []
         for name, house in self.houses.items():
             start = f"{datetime.fromtimestamp(house.start, UTC):%Y-%m-%d %H:%M}"
@@ -56,6 +60,7 @@ class PowerSummary(BaseModel):
 
 
 def summarize_power(store: str, header: PowerHeader, size: int) -> PowerSummary:
+    """Summarise a store of `size` bytes, with notes on all that the user should check."""
     notes = ["Simulated houses, not measured ones."] if header.simulated else []
     aggregates = defaultdict(list)
     for name, house in header.houses.items():
@@ -64,10 +69,9 @@ def summarize_power(store: str, header: PowerHeader, size: int) -> PowerSummary:
     for (power, meters), names in aggregates.items():
         notes.append(f"The aggregate is {power} power, from {meters}, in {', '.join(names)}.")
     for name, house in header.houses.items():
-        if met := [
-            f"{count:,} {what}" for what, count in house.counts.items() if what != "readings"
-        ]:
-            notes.append(f"{name}: {', '.join(met)}.")
+        oddities = [f"{n:,} {what}" for what, n in house.counts.items() if what != "readings"]
+        if oddities:
+            notes.append(f"{name}: {', '.join(oddities)}.")
         notes += [f"{name}: {note}" for note in house.notes]
         notes += _about_left_out(name, house)
         notes += _about_resolution(name, house, header.period)

@@ -1,4 +1,4 @@
-"""Every thresholding method on every appliance of a store: the paper's Tables 5 and 8."""
+"""Compare the thresholding methods on a store, as the thresholding paper's Tables 5 and 8 do."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from sns_fast.base.errors import ConfigError
 from sns_fast.base.outputs import Output
-from sns_fast.base.units import Array, PathName
+from sns_fast.base.units import Float32Array, PathName, Seconds, Watts
 from sns_fast.power.thresholds import (
     USUAL_RULES,
     Rule,
@@ -24,18 +24,18 @@ from sns_fast.store.households import open_households
 
 
 class Thresholding(BaseModel):
-    """One method on one appliance. Power is in watts, and durations in seconds."""
+    """The result of one method on one appliance: its `Rule`, and the `Levels` that this gives."""
 
-    threshold: float
-    min_off: float
-    min_on: float
-    off_power: float
-    on_power: float
-    intrinsic_error: float
+    threshold: Watts
+    min_off: Seconds
+    min_on: Seconds
+    off_power: Watts
+    on_power: Watts
+    intrinsic_error: Watts
     on_share: float
     later_on_share: float | None
     """The share of the time that is on, in the part that the method was not fitted to."""
-    raised: dict[str, float] = {}
+    raised: dict[str, Watts] = {}
     """Under `auto`, the higher threshold of each house whose standby reaches `threshold`."""
 
 
@@ -45,7 +45,9 @@ class ThresholdReport(BaseModel):
     houses: list[str]
     simulated: bool
     appliances: dict[str, dict[str, Thresholding]]
-    centroids: dict[str, tuple[float, float]]
+    """For each appliance, the result of each method."""
+    centroids: dict[str, tuple[Watts, Watts]]
+    """For each appliance, the means of its low and its high cluster."""
     plots: list[str] = []
 
     def tables(self) -> list[Table]:
@@ -100,17 +102,24 @@ def compare_thresholds(
     """Fit MP, VS, AT and auto to each appliance, pooled over houses, with outages left out.
 
     Args:
-        store: Made by `import_power`.
-        houses: By default, all.
-        appliances: By default, all.
-        at: Activation-time rules by appliance, beside or instead of the paper's.
+        store: A store that `import_power` wrote.
+        houses: The houses to use, where 2 stands for house_2. By default, all.
+        appliances: The labels to use. By default, all.
+        at: Your own rules for the method AT, by label. They replace or add to the usual ones.
         fit: The share of each house's time, from its start, to fit to. It is cut as in training.
-        plots: A folder for a picture of each appliance, as the paper's Figures 1, 2 and 6.
-        overwrite: Replace files there that are not earlier pictures of this function.
+        plots: A folder for a picture of each appliance, like the paper's Figures 1, 2 and 6.
+        overwrite: Whether to replace files there that are not earlier pictures of this function.
 
     Returns:
         For each appliance and method: its threshold in watts, its shortest off and on times in
         seconds, its intrinsic error in watts, and the share of the time that it finds on.
+
+    Examples:
+        >>> import sns_fast
+        >>> report = sns_fast.compare_thresholds("houses.zarr", houses=[2], appliances=["kettle"])
+        >>> methods = report.appliances["kettle"]
+        >>> list(methods), methods["at"].threshold
+        (['mp', 'vs', 'at', 'auto'], 2000.0)
     """
     if not 0 < fit <= 1:
         raise ConfigError(f"fit must be above 0 and at most 1, not {fit}")
@@ -162,6 +171,6 @@ def compare_thresholds(
     return report
 
 
-def _status(series: dict[str, Array], rules: dict[str, Rule], period: int) -> Array:
-    """The status of the houses end to end, each under its own rule."""
+def _status(series: dict[str, Float32Array], rules: dict[str, Rule], period: int) -> Float32Array:
+    """Join the status of the houses, each of which is labelled by its own rule."""
     return joined([status_of(watts, rules[name], period=period) for name, watts in series.items()])

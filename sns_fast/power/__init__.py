@@ -1,1 +1,1 @@
-"""Household power: readers, resampling, thresholds and concurrency."""
+"""Household power: reading meters, resampling, thresholds, remixing and concurrency."""

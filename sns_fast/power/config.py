@@ -16,11 +16,12 @@ from pydantic import (
 
 from sns_fast.base.errors import ConfigError, suggest
 from sns_fast.base.labels import LabelNames, folded, words
+from sns_fast.base.units import Seconds
 from sns_fast.settings.sections import Section
 
 
 def _as_moment(value: Any, info: ValidationInfo) -> datetime:
-    """pydantic alone would take 20130524 for Unix seconds."""
+    """Parse a date or a time. By itself, pydantic would take 20130524 for Unix seconds."""
     try:
         moment = datetime.fromisoformat(str(value))
     except ValueError:
@@ -45,10 +46,12 @@ Moment = Annotated[datetime, BeforeValidator(_as_moment)]
 OneOrMore = Annotated[list[str], BeforeValidator(_as_list)]
 UnitName = Literal["W", "kW", "Wh", "kWh", "Wh-total", "kWh-total"]
 UNITS: tuple[str, ...] = get_args(UnitName)
+NO_LIMIT: Seconds = 1e18
+"""It stands for an end date that was not given, and its negative for such a start."""
 
 
 class TableOptions(TypedDict, total=False):
-    """What a meter's export may leave unsaid. `import_power` describes each key."""
+    """The options that say how to read a meter's export. `import_power` describes each key."""
 
     time: str | Sequence[str] | None
     aggregate: str | Sequence[str] | None
@@ -77,14 +80,14 @@ _PAPER = {
 
 
 class ImportConfig(Section):
-    """As `docs/power.md` lists them."""
+    """The settings of an import. `docs/power.md` describes each of them."""
 
     model_config = Section.model_config | {"coerce_numbers_to_str": True}
 
     preset: Literal["default", "paper"] = "default"
     houses: list[str] | None = None
     appliances: list[str] | None = None
-    date_order: Literal["dmy", "mdy"] | None = None  # above the dates, which are read in it
+    date_order: Literal["dmy", "mdy"] | None = None  # it must be validated before the dates
     start: Moment | None = None
     end: Moment | None = None
     dates: dict[str, tuple[Moment, Moment]] = {}
@@ -110,16 +113,17 @@ class ImportConfig(Section):
     def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
         return _PAPER if given.get("preset") == "paper" else {}
 
-    def dates_of(self, house: str) -> tuple[float, float]:
-        """The Unix seconds between which a house is imported."""
-        alike = (dates for name, dates in self.dates.items() if _house(name) == _house(house))
+    def dates_of(self, house: str) -> tuple[Seconds, Seconds]:
+        """Return the Unix seconds between which a house is imported."""
+        folded_name = _folded_house(house)
+        alike = (dates for name, dates in self.dates.items() if _folded_house(name) == folded_name)
         own = self.dates.get(house) or next(alike, (None, None))
         start, end = self.start or own[0], self.end or own[1]
-        return start.timestamp() if start else -1e18, end.timestamp() if end else 1e18
+        return start.timestamp() if start else -NO_LIMIT, end.timestamp() if end else NO_LIMIT
 
     @field_validator("column")
     @classmethod
-    def _labelled(cls, labels: dict[str, str]) -> dict[str, str]:
+    def _check_labels(cls, labels: dict[str, str]) -> dict[str, str]:
         for column, label in labels.items():
             if not words(label):
                 raise ValueError(f"the label of {column!r} has no letter or digit")
@@ -127,30 +131,35 @@ class ImportConfig(Section):
 
     @field_validator("timezone")
     @classmethod
-    def _known(cls, name: str) -> str:
+    def _check_timezone(cls, name: str) -> str:
         try:
             return ZoneInfo(name).key
         except (KeyError, ValueError, OSError):
-            if same := [zone for zone in available_timezones() if _zone(zone) == _zone(name)]:
+            if same := [
+                zone for zone in available_timezones() if _folded_zone(zone) == _folded_zone(name)
+            ]:
                 return same[0]
             raise ValueError(f"{name!r} is not a time zone such as Europe/London") from None
 
 
-def _zone(name: str) -> str:
+def _folded_zone(name: str) -> str:
     return "_".join(name.lower().split())
 
 
-def _house(name: str) -> str:
+def _folded_house(name: str) -> str:
     return "_".join(folded(name).split()).removeprefix("house_")
 
 
 def choose_houses(wanted: Iterable[str | int] | None, known: Iterable[str]) -> list[str]:
-    """The names among `known` that `wanted` means, where 2 is house_2 or home_2; or all."""
+    """Return the names in `known` that `wanted` means, or all of them if it is None.
+
+    A number will do, so 2 means house_2 or home_2.
+    """
     names = list(known)
     chosen = []
     for name in names if wanted is None else map(str, wanted):
-        spellings = (_house(name), f"home_{name}")
-        alike = (n for spelling in spellings for n in names if _house(n) == spelling)
+        spellings = (_folded_house(name), f"home_{name}")
+        alike = (n for spelling in spellings for n in names if _folded_house(n) == spelling)
         if (match := name if name in names else next(alike, None)) is None:
             raise ConfigError(f"no house is named {name!r}: {suggest(name, names)}")
         chosen.append(match)
@@ -160,7 +169,7 @@ def choose_houses(wanted: Iterable[str | int] | None, known: Iterable[str]) -> l
 def choose_appliances(
     wanted: Iterable[str] | None, known: Iterable[str], synonyms: Mapping[str, str]
 ) -> list[str]:
-    """The labels among `known` that `wanted` spells; or all."""
+    """Return the labels in `known` that `wanted` means in any spelling, or all if it is None."""
     labels = sorted(set(known))
     chosen = labels if wanted is None else sorted(set(map(LabelNames(synonyms), wanted)))
     if unknown := [label for label in chosen if label not in labels]:

@@ -1,8 +1,9 @@
-"""Simulated devices: the programmes that appliances run, with each one's numbers drawn anew.
+"""Simulate appliances by the programmes that they run, with new random numbers for each device.
 
-A few houses hold a few devices of each kind. These stand in for all the others. They are built
-from how such machines work, with wide ranges, and replay no reading. Power is complex here:
-watts, plus the vars that a current clamp on the mains would count too.
+A few measured houses hold only a few devices of each kind, so these stand for all the others. They
+follow how such machines work, within wide ranges, and replay no measured reading. Power is a
+complex number here. Its real part is the watts, and its imaginary part is the vars, which a current
+clamp on the mains counts too.
 """
 
 import zlib
@@ -11,12 +12,20 @@ from functools import lru_cache
 
 import numpy as np
 
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import (
+    BoolArray,
+    ComplexArray,
+    Float32Array,
+    Float64Array,
+    Minutes,
+    Seconds,
+    Watts,
+)
 
 _TICK: Seconds = 2.0
 _MINUTE: Seconds = 60.0
-_LENGTH: Seconds = 8 * 3600
-_CLAMPED_SHARE = 0.65
+_RECORD_LENGTH: Seconds = 8 * 3600
+_APPARENT_SHARE = 0.65
 """The share of mains meters that read apparent power."""
 
 
@@ -25,41 +34,43 @@ class _Programme:
 
     def __init__(self, rng: np.random.Generator) -> None:
         self.rng = rng
-        self.phases: list[Array] = []
+        self.phases: list[Float64Array | ComplexArray] = []
         self.seconds = 0.0
 
     def between(self, low: float, high: float) -> float:
-        """A number whose logarithm is drawn evenly."""
+        """Draw a number whose logarithm is uniformly distributed."""
         return float(low * (high / low) ** self.rng.random())
 
-    def minutes(self, low: float, high: float) -> Seconds:
+    def minutes(self, low: Minutes, high: Minutes) -> Seconds:
+        """Draw a duration between these minutes, and return it in seconds."""
         return _MINUTE * self.between(low, high)
 
     def chance(self, share: float) -> bool:
         return self.rng.random() < share
 
     def times(self, least: int, most: int) -> range:
+        """Draw how often something is repeated."""
         return range(self.rng.integers(least, most + 1))
 
-    def motor(self, low: float, high: float, most_vars: float = 1.0) -> complex:
-        """A motor's power, with up to `most_vars` for each watt."""
+    def motor(self, low: Watts, high: Watts, most_vars: float = 1.0) -> complex:
+        """Draw a motor's power, with up to `most_vars` vars for each watt."""
         return self.between(low, high) * complex(1, self.rng.uniform(0, most_vars))
 
-    def add(self, power: Array) -> None:
+    def add(self, power: Float64Array | ComplexArray) -> None:
         self.phases.append(power)
         self.seconds += _TICK * len(power)
 
     def hold(self, seconds: Seconds, power: complex, ripple: float = 0.0) -> None:
         self.add(power * self.ripple(seconds, ripple))
 
-    def ripple(self, seconds: Seconds, size: float) -> Array:
-        """Factors around 1, one for each tick."""
+    def ripple(self, seconds: Seconds, size: float) -> Float64Array:
+        """Draw a factor around 1 for each tick, with the standard deviation `size`."""
         if not size:
             return np.ones(_ticks(seconds))
         return np.abs(1 + size * self.rng.standard_normal(_ticks(seconds)))
 
-    def cycles(self, seconds: Seconds, on: Seconds, off: Seconds) -> Array:
-        """Whether a load that is switched on and off in turn is on, in each tick."""
+    def cycles(self, seconds: Seconds, on: Seconds, off: Seconds) -> BoolArray:
+        """Say for each tick whether a load is on that is switched on and off in turn."""
         count = int(1.5 * seconds / (on + off)) + 2
         lengths = np.tile([on, off], count) * self.rng.uniform(0.8, 1.2, 2 * count)
         times = _TICK * np.arange(_ticks(seconds))
@@ -67,7 +78,7 @@ class _Programme:
 
     def rest(self) -> None:
         """Stay off for the rest of the record."""
-        self.hold(max(_LENGTH - self.seconds, _LENGTH / 8), 0)
+        self.hold(max(_RECORD_LENGTH - self.seconds, _RECORD_LENGTH / 8), 0)
 
 
 def _ticks(seconds: Seconds) -> int:
@@ -113,9 +124,9 @@ def _fridge(run: _Programme) -> None:
     sag, unevenness = run.rng.uniform(0, 0.1), run.between(1.03, 1.3)
     inrush = run.between(400, 1300) if run.chance(0.7) else 0
     defrost = run.between(120, 320) if run.chance(0.3) else 0
-    while run.seconds < 1.5 * _LENGTH:
+    while run.seconds < 1.5 * _RECORD_LENGTH:
         seconds = on * run.between(1 / unevenness, unevenness)
-        if defrost and run.chance(on / duty / _LENGTH / 2):
+        if defrost and run.chance(on / duty / _RECORD_LENGTH / 2):
             run.hold(run.minutes(10, 25), defrost, 0.005)
             run.hold(run.minutes(3, 10), 0)
             seconds *= 2
@@ -181,12 +192,12 @@ def _washing_machine(run: _Programme) -> None:
     drum, fastest = run.between(70, 280), run.between(250, 650)
     turning, resting, pace = run.between(7, 28), run.between(3, 12), run.between(0.6, 1.4)
 
-    def tumble(seconds: Seconds, heat: float = 0.0) -> None:
+    def tumble(seconds: Seconds, heat: Watts = 0.0) -> None:
         motor = drum * run.between(0.8, 1.25) * complex(1, vars_per_watt)
         turns = run.cycles(seconds, turning * run.between(0.7, 1.4), resting)
         run.add(heat + 4 + motor * turns * run.ripple(seconds, 0.25))
 
-    def spin(seconds: Seconds, watts: float) -> None:
+    def spin(seconds: Seconds, watts: Watts) -> None:
         run.hold(run.between(20, 70), drain, 0.1)
         speed = np.linspace(run.between(0.25, 0.7), run.between(1, 1.8), _ticks(seconds)).clip(0, 1)
         motor = watts * (speed + 0.25j * vars_per_watt)
@@ -210,19 +221,21 @@ def _washing_machine(run: _Programme) -> None:
 
 
 def _thermostat(run: _Programme) -> None:
-    """An oven, a hob, an iron, a tumble dryer or a heater."""
+    """Simulate an oven, a hob, an iron, a tumble dryer or a heater."""
     element = run.between(700, 3000)
     fan = run.motor(30, 280) if run.chance(0.5) else 0
     cycle, duty = run.between(25, 700), run.rng.uniform(0.15, 0.8)
     seconds = run.minutes(8, 110)
     run.hold(run.minutes(1, 14 if run.chance(0.8) else 60), element + fan, 0.005)
     on = run.cycles(seconds, duty * cycle, (1 - duty) * cycle)
+    # The element has just warmed up, so it begins with a rest.
     run.add(element * ~on + fan * run.ripple(seconds, 0.04))
     run.rest()
 
 
 def _element(run: _Programme) -> None:
-    """A toaster, a shower, a water heater, a hair dryer or a vacuum cleaner."""
+    """Simulate a toaster, a shower, a water heater, a hair dryer or a vacuum cleaner."""
+    # Each kind has a range of watts and a range of minutes.
     kinds = [
         ((650, 1150), (1.5, 4)),
         ((1500, 2100), (2, 6)),
@@ -239,10 +252,10 @@ def _element(run: _Programme) -> None:
 
 
 def _small_load(run: _Programme) -> None:
-    """Lights, a television, a computer or a boiler's pump, which keep no rhythm."""
+    """Simulate lights, a television, a computer or a boiler's pump, which keep no rhythm."""
     power, ripple = run.motor(15, 260, 0.5), run.between(0.002, 0.15)
     usual = run.minutes(2, 120)
-    while run.seconds < _LENGTH:
+    while run.seconds < _RECORD_LENGTH:
         seconds = usual * run.between(0.25, 4)
         slow = np.repeat(run.ripple(seconds / 20 + _TICK, ripple), 20)[: _ticks(seconds)]
         run.add(power * slow)
@@ -262,8 +275,10 @@ _OTHERS = (_thermostat, _element, _small_load, _small_load, _small_load)
 
 
 @lru_cache(len(DEVICES) + 1)
-def simulate_devices(label: str | None, count: int, period: Seconds) -> list[tuple[Array, Array]]:
-    """Some hours of each of many simulated devices. The same arguments give the same devices.
+def simulate_devices(
+    label: str | None, count: int, period: Seconds
+) -> list[tuple[Float32Array, Float32Array]]:
+    """Simulate some hours of each of many devices. The same arguments give the same devices.
 
     Args:
         label: One of `DEVICES`, or None for loads that are none of them.
@@ -278,24 +293,28 @@ def simulate_devices(label: str | None, count: int, period: Seconds) -> list[tup
     return [_simulate(label, rng, period) for _ in range(count)]
 
 
-def _simulate(label: str | None, rng: np.random.Generator, period: Seconds) -> tuple[Array, Array]:
+def _simulate(
+    label: str | None, rng: np.random.Generator, period: Seconds
+) -> tuple[Float32Array, Float32Array]:
     run = _Programme(rng)
     write = DEVICES[label] if label else _OTHERS[rng.integers(len(_OTHERS))]
     write(run)
     power = np.concatenate(run.phases)
     shown = power.real
-    if run.chance(_CLAMPED_SHARE):
+    if run.chance(_APPARENT_SHARE):
         shown = np.abs(power) * run.between(0.9, 1.12)
         if label == "fridge" and run.chance(0.25):
             shown *= run.between(0.3, 0.9)  # the house's own vars cancel the compressor's
     # The two meters take their readings at different moments, and a plug's tend to come late.
     interval = min(run.between(4, 12), period)
-    own = _read(power.real, interval, rng.uniform(-0.3, 1.2) * interval, period)
-    return own, _read(shown, interval, 0, period)
+    own = _metered(power.real, interval, rng.uniform(-0.3, 1.2) * interval, period)
+    return own, _metered(shown, interval, 0, period)
 
 
-def _read(watts: Array, interval: Seconds, delay: Seconds, period: Seconds) -> Array:
-    """Each bin's mean of readings that are taken every `interval` and held."""
+def _metered(
+    watts: Float64Array, interval: Seconds, delay: Seconds, period: Seconds
+) -> Float32Array:
+    """Return each bin's mean, as a meter gives it that takes a reading every `interval`."""
     seconds = _TICK * len(watts)
     times = np.arange(0, seconds + interval, interval)
     readings = watts.take(((times[:-1] - delay) / _TICK).astype(int), mode="wrap")

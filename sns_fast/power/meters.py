@@ -1,30 +1,37 @@
-"""What every reader of household power hands on."""
+"""The houses, meters and readings that every reader of household power returns."""
 
 import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import (
+    BoolArray,
+    FloatArray,
+    Seconds,
+    Watts,
+)
 from sns_fast.kernels.power import count_steps
 
-Span: TypeAlias = tuple[float, float]
+UnixTimes: TypeAlias = NDArray[np.number[Any]]
+"""Unix seconds. They are int64 if the file has whole numbers, and otherwise float64."""
+Span: TypeAlias = tuple[Seconds, Seconds]
 """A begin and an end, in Unix seconds."""
 ALWAYS: tuple[Span, ...] = ((-math.inf, math.inf),)
 
 LOST = -math.inf
-"""In place of watts, where the meter is known to be down. It ends the reading before it, whereas
-that reading holds across a blank, which is NaN."""
+"""It stands in place of watts where the meter is known to be down, and ends the reading before it.
+A blank is NaN instead, and the reading before a blank goes on."""
 
 _SAMPLED_STEPS = 20_000
 
 
-def within(times: Array, spans: ArrayLike) -> Array:
-    """Which sorted times lie in one of the spans, which are in order and do not overlap."""
+def within(times: UnixTimes, spans: ArrayLike) -> BoolArray:
+    """Say which of the sorted times lie in a span. The spans are in order and do not overlap."""
     edges = times.searchsorted(np.ravel(spans))
     inside = np.arange(len(edges) + 1) % 2 == 1
     return np.repeat(inside, np.diff(edges, prepend=0, append=len(times)))
@@ -34,20 +41,23 @@ def within(times: Array, spans: ArrayLike) -> Array:
 class Readings:
     """One meter's readings, in the order of its file."""
 
-    times: Array
-    """Unix seconds, int64 or float64."""
-    watts: Array
-    """float32, with NaN for a blank and `LOST` where the meter was down."""
+    times: UnixTimes
+    watts: FloatArray
+    """NaN is a blank, and `LOST` means that the meter was down. They are float32, except for the
+    watt-hours of a table that have not yet been converted to power."""
     sparse: bool = False
-    """Whether blanks were taken out, which can make two stray cells look like a period."""
+    """Whether blanks were taken out. If so, two stray cells could be mistaken for a period."""
     until_next: bool = False
-    """Whether each lasts until the next, however long that is. Such readings are tidy, and the last
-    is `LOST`."""
+    """Whether each reading lasts until the next, however long that is. Such readings are already
+    sorted and have no blanks, and the last one is `LOST`."""
     interval: Seconds | None = None
-    """If they are means over intervals, the length of those."""
+    """The length of the intervals, if the readings are means over intervals."""
 
     def tidied(self, counts: Counter[str]) -> "Readings":
-        """In order and without blanks. Of those that share a time, only the last has any length."""
+        """Sort the readings and drop the blanks, and add to `counts` what was found.
+
+        Readings that share a time are kept, but only the last of them lasts for any time.
+        """
         if self.until_next:
             return self
         times, watts = self.times, self.watts
@@ -67,7 +77,7 @@ class Readings:
         return Readings(times, watts, self.sparse or len(times) < len(self.times))
 
     def pace(self) -> tuple[Seconds, float]:
-        """The usual step between sorted readings, and the share of steps within a tenth of it.
+        """Return the usual step between sorted readings, and the share of steps within 10% of it.
 
         Both are 0 if there is just one time. A step that is seen only once has a share of 0.
         """
@@ -76,16 +86,19 @@ class Readings:
         steps = np.sort(steps[steps > 0])
         usual = float(steps[(len(steps) - 1) // 2]) if len(steps) else 0.0
         alike = np.count_nonzero(np.abs(steps - usual) <= usual / 10)
-        return usual, alike / len(steps) if alike > 1 else 0.0
+        share = alike / len(steps) if alike > 1 else 0.0
+        return usual, share
 
     def period(self) -> Seconds:
-        """The usual time between sorted readings; 0 if they are too few or stray to have one."""
+        """Return the usual step between sorted readings, or 0 if they are too few or irregular."""
         usual, share = self.pace()
         return usual if share >= 0.5 or not self.sparse else 0.0
 
     def resolution(self) -> Seconds | None:
-        """The time within which sorted readings show no detail; None if that is unknown."""
-        return self.interval if self.until_next else self.pace()[0] or None
+        """Return the time within which sorted readings show no detail, or None if it is unknown."""
+        if self.until_next:
+            return self.interval
+        return self.pace()[0] or None
 
 
 @dataclass(frozen=True)
@@ -94,7 +107,7 @@ class Meter:
 
     label: str
     read: Callable[[], Readings]
-    on_threshold: float | None = None
+    on_threshold: Watts | None = None
     """The watts above which its metadata calls it on."""
     channel: str | None = None
     """The name of its file or its table in HDF5."""
@@ -103,8 +116,9 @@ class Meter:
     dates: tuple[Span, ...] = ALWAYS
     """When it measured what its label says."""
     number: int | None = None
+    """Its number in the metadata of its house."""
     behind: int | None = None
-    """The `number` of the appliance's meter that also measures all of this one."""
+    """The `number` of another appliance's meter, if this one's current also passes through that."""
     true_zeros: bool = False
     """Whether 0 W is always a measurement, and never a sign of an outage or an empty plug."""
 
@@ -117,23 +131,24 @@ class Meters:
     """Their sum is the aggregate."""
     appliances: list[Meter]
     counts: Counter[str] = field(default_factory=Counter)
+    """How often each oddity was found, such as "unsorted times". The summary prints these."""
     spare_mains: list[list[Meter]] = field(default_factory=list)
     """Other measures of the aggregate, for dates in which `mains` has no readings at all."""
     flags: Readings | None = None
-    """Above 0 at the times whose readings the publisher says to discard."""
+    """A series that is above 0 wherever the publisher says to discard the readings."""
     origin: str | None = None
     """The published set, and the house in it if that is certain, as in "REFIT/house_2"."""
     timezone: str | None = None
-    """That of the house's clocks, if its source says."""
+    """The zone of the house's clocks, if its source gives it."""
     left_out: dict[str, str] = field(default_factory=dict)
-    """The columns that are no meters, each with the reason."""
+    """The columns that are not meters, each with the reason."""
     notes: list[str] = field(default_factory=list)
     named: frozenset[str] = frozenset()
     """The names in the config's `aggregate`, `column` and `unit` that this house has."""
     simulated: bool = False
-    """Whether its file says that it is."""
+    """Whether its file says that the house is simulated."""
     synonyms: dict[str, str] = field(default_factory=dict)
-    """Those that its file brings. The config's win over them."""
+    """The synonyms that its file brings. Those of the config take precedence."""
 
 
 @dataclass(frozen=True)

@@ -4,30 +4,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array
 from sns_fast.kernels.power import time_weighted_means
 from sns_fast.power.households import Household
 
 
 def rebin(house: Household, period: int) -> Household:
-    """The house in bins of another length, by the rule of an import.
+    """Resample a house into bins of another length, by the same rule as an import.
 
     Args:
         house: Its bins may be of any length, which need not divide `period`.
         period: The seconds in a new bin.
 
     Returns:
-        The time-weighted mean watts in each new bin, and NaN where under half of it is known. Its
-        `resolution` is no finer than the old bins.
+        A house with the time-weighted mean watts of each new bin, or NaN where under half of the
+        bin is known. Its `resolution` is no finer than the old bins.
+
+    Examples:
+        >>> import sns_fast.toolkit
+        >>> import numpy as np
+        >>> house = sns_fast.Household(0, 30, np.float32([100, 300, 50, 50]), {})
+        >>> sns_fast.toolkit.rebin(house, 60).aggregate.tolist()
+        [200.0, 50.0]
     """
     if period == house.period:
         return house
     times = house.time.view(np.int64)
     start = house.start // period * period
     end = house.start + len(times) * house.period
-    size = -(-(end - start) // period)
+    size = (end - start + period - 1) // period
 
-    def means(watts: Array) -> Array:
+    def means(watts: Float32Array) -> Float32Array:
         out = np.empty(size, np.float32)
         watts = np.ascontiguousarray(watts, np.float32)
         time_weighted_means(times, watts, float(house.period), float(start), float(period), out)

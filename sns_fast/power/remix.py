@@ -1,4 +1,4 @@
-"""Households that never were: real backgrounds under appliances from any training house."""
+"""Remix training windows: put appliances from any training house over a measured background."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sns_fast.base.stretches import stretches
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import (
+    Float32Array,
+    Float64Array,
+    Int64Array,
+    IntArray,
+    Seconds,
+    UInt8Array,
+    Watts,
+)
 from sns_fast.kernels.remix import Remix, Series, fill_windows
 from sns_fast.kernels.replay import HIGH, LOW, OFF, Traces
 from sns_fast.power.devices import DEVICES, simulate_devices
@@ -18,18 +26,18 @@ from sns_fast.power.thresholds import Rule, status_of
 _DISTRACTORS = (2.0, 0.7)  # switched loads and thermostats, on average, in a window
 _SIMULATED_DEVICES = 250  # of each appliance; there are twice as many other loads
 _SIMULATED_SPREAD = 0.35  # they differ from each other already
-_OTHER_LOADS = 2.0
-_BARE_SHARE = 0.2
+_OTHER_LOADS = 2.0  # simulated loads with no label, on average, in a window
+_BARE_SHARE = 0.2  # of the remixed windows, which get no measured background
 
 
 @dataclass(frozen=True)
 class _Style:
-    """The numbers that `Traces` documents, for measured records."""
+    """How measured records are drawn and varied. `Traces` explains the first two numbers."""
 
     spread: float
     active_share: float
     idle_weight: float
-    """How likely a record that is never ON is drawn, beside one that is."""
+    """How often a record that is never ON is drawn, relative to one that is sometimes ON."""
 
 
 _PLAIN = _Style(spread=1.0, active_share=0.7, idle_weight=1.0)
@@ -42,9 +50,10 @@ class RemixedAppliance:
 
     label: str
     rule: Rule
-    high: float
-    """The watts from which its power counts as high."""
-    lent: Sequence[tuple[Array, Rule]] = ()
+    """When it counts as ON."""
+    high: Watts
+    """The power from which a phase counts as high, such as the heating of a dishwasher."""
+    lent: Sequence[tuple[Float32Array, Rule]] = ()
     """Its watts and its rule in houses whose aggregate cannot be used."""
 
 
@@ -55,38 +64,61 @@ class Remixing:
     share: float
     """The chance that a window is remixed."""
     lifelike: bool = False
-    """Whether a window keeps to one device of each appliance, and meters may lag each other."""
+    """Whether a window uses only one device of each appliance, and meters may lag each other."""
     simulated: float = 0.0
-    """The chance that a device is simulated, where its appliance can be."""
+    """The chance that a device is simulated, if there is a simulator for its label."""
 
 
 class Remixer:
-    """Cuts training windows from household power, and makes a share of them new households.
+    """Cuts training windows from household power, and remixes a share of them.
 
     It knows only the series that it is given. Any number of threads may `fill` at once.
 
     Args:
-        aggregate: Watts, (time,), of the houses end to end.
-        targets: Watts and status, (2, time, appliances), with NaN where they are unknown.
-        windows: For each window, its first sample and the end of its stretch without a gap.
+        aggregate: The watts of the houses, one after another, of shape (time,).
+        targets: Watts and status, of shape (2, time, appliances), with NaN where they are unknown.
+        windows: For each window, its first sample and the end of the stretch without a gap in which
+            it lies. The shape is (windows, 2).
         size: The samples in a window.
-        offsets: A window begins at any one of so many samples, as far as its stretch allows.
+        offsets: A window is moved later by a random number of samples under this, as far as its
+            stretch allows.
         remixing: How many windows are remixed, and how.
         house_ends: For each house, the sample after its last.
         appliances: One for each column of `targets`.
         period: The seconds in a sample.
+
+    Examples:
+        >>> import sns_fast
+        >>> import numpy as np
+        >>> from sns_fast.toolkit import RemixedAppliance, Remixer, Remixing
+        >>> kettle = np.float32([0, 0, 2000, 0] * 4)
+        >>> remixer = Remixer(
+        ...     aggregate=kettle + 100,
+        ...     targets=np.float32([kettle, kettle > 0])[:, :, None],
+        ...     windows=np.array([[0, 16], [8, 16]]),
+        ...     size=4,
+        ...     offsets=1,
+        ...     remixing=Remixing(share=0),
+        ...     house_ends=np.array([16]),
+        ...     appliances=[RemixedAppliance("kettle", sns_fast.Rule(1000), high=1000)],
+        ...     period=60,
+        ... )
+        >>> batch = np.empty((1, remixer.channels, remixer.size), np.float32)
+        >>> remixer.fill([1], batch, seed=0, epoch=0)
+        >>> batch[0].tolist()  # the aggregate, the kettle's power and its status
+        [[100.0, 100.0, 2100.0, 100.0], [0.0, 0.0, 2000.0, 0.0], [0.0, 0.0, 1.0, 0.0]]
     """
 
     def __init__(
         self,
-        aggregate: Array,
-        targets: Array,
-        windows: Array,
+        aggregate: Float32Array,
+        targets: Float32Array,
+        windows: IntArray,
         *,
         size: int,
         offsets: int,
         remixing: Remixing,
-        house_ends: Array,
+        house_ends: IntArray,
         appliances: Sequence[RemixedAppliance],
         period: Seconds,
     ) -> None:
@@ -105,15 +137,16 @@ class Remixer:
         if remixing.share:
             self._remix = _prepare(self._series, house_ends, appliances, remixing, period, size)
 
-    def fill(self, rows: ArrayLike, out: Array, *, seed: int, epoch: int) -> None:
+    def fill(self, rows: ArrayLike, out: Float32Array, *, seed: int, epoch: int) -> None:
         """Write a batch in one call that does not hold the GIL.
 
         Args:
-            rows: The numbers of the windows. Each follows from the seed, the epoch and its row.
-            out: float32, (rows, `channels`, `size`). Its channels take the aggregate, then each
-                appliance's watts, and then each appliance's status.
-            seed: That of the run, under 2**32.
-            epoch: Each gives other draws.
+            rows: The numbers of the windows. A window depends only on its number, the seed and the
+                epoch.
+            out: The array to fill, of shape (rows, `channels`, `size`). Its channels take the
+                aggregate, then each appliance's watts, and then each appliance's status.
+            seed: The run's seed, which is under 2**32.
+            epoch: The number of the epoch. Each epoch has other random draws.
         """
         rows = np.ascontiguousarray(rows, np.int64)
         shape = (len(rows), self.channels, self.size)
@@ -126,16 +159,19 @@ class Remixer:
 
 @dataclass(frozen=True)
 class _Record:
-    """One device, without gaps: each sample's watts, excess and kind of phase."""
+    """The readings of one device without their gaps: each sample's watts, excess and phase."""
 
-    watts: Array
-    excess: Array
-    kinds: Array
-    standby: float
-    """It has been taken from the watts while the device is OFF."""
+    watts: Float32Array
+    excess: Float32Array
+    kinds: UInt8Array
+    """The kind of each sample's phase: `OFF`, `LOW` or `HIGH`."""
+    standby: Watts
+    """This power has been subtracted from `watts` while the device is OFF."""
 
     @classmethod
-    def of(cls, watts: Array, excess: Array, status: Array, high: float) -> "_Record":
+    def of(
+        cls, watts: Float32Array, excess: Float32Array, status: Float32Array, high: Watts
+    ) -> "_Record":
         known = np.isfinite(watts)
         watts, on = watts[known], status[known] == 1
         standby = 0.0 if on.all() else float(np.median(watts[~on]))
@@ -143,15 +179,15 @@ class _Record:
         kinds = np.where(on, np.where(watts < high, LOW, HIGH), OFF).astype(np.uint8)
         return cls(watts, excess[known], kinds, standby)
 
-    def activations(self) -> Array:
-        """The middle sample of each, or sample 0 if it is never on."""
+    def activations(self) -> Int64Array:
+        """Return the middle sample of each activation, or sample 0 if the device is never ON."""
         runs = stretches(self.kinds != OFF)
         return np.asarray(runs.sum(axis=1) // 2) if len(runs) else np.zeros(1, np.int64)
 
 
 def _prepare(
     series: Series,
-    house_ends: Array,
+    house_ends: IntArray,
     appliances: Sequence[RemixedAppliance],
     remixing: Remixing,
     period: Seconds,
@@ -203,7 +239,7 @@ def _prepare(
 
 
 def _simulate(appliance: RemixedAppliance, period: Seconds) -> list[_Record]:
-    """Records of simulated devices; none if the appliance is of no kind that can be simulated."""
+    """Return records of simulated devices, or none if there is no simulator for this label."""
     if appliance.label not in DEVICES:
         return []
     records = []
@@ -213,8 +249,8 @@ def _simulate(appliance: RemixedAppliance, period: Seconds) -> list[_Record]:
     return records
 
 
-def _chances(measured: list[_Record], simulated: int, share: float, style: _Style) -> Array:
-    """The cumulative chance of each of an appliance's records, with the `simulated` ones last."""
+def _chances(measured: list[_Record], simulated: int, share: float, style: _Style) -> Float64Array:
+    """Return the cumulative chance of each of an appliance's records. Simulated ones are last."""
     weights = np.array([1 if record.kinds.any() else style.idle_weight for record in measured])
     if simulated:
         weights = np.append((1 - share) * weights / weights.sum(), [share / simulated] * simulated)

@@ -1,4 +1,4 @@
-"""From a house's irregular readings to time-weighted means on a grid."""
+"""Turn a house's irregular readings into time-weighted means on a regular grid."""
 
 import math
 from collections import Counter, defaultdict
@@ -9,7 +9,7 @@ import numpy as np
 
 from sns_fast.base.errors import SourceError
 from sns_fast.base.labels import LabelNames
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import BoolArray, Float32Array, Seconds
 from sns_fast.kernels.power import time_weighted_means
 from sns_fast.power.config import ImportConfig
 from sns_fast.power.gaps import (
@@ -27,24 +27,26 @@ MAX_YEARS = 20
 
 
 @dataclass(frozen=True)
-class _Bins:
-    """One meter's means, from bin number `first` since 1970."""
+class _Binned:
+    """One meter's mean watts in successive bins."""
 
     first: int
-    means: Array
+    """The number of the first bin, counted from 1970."""
+    means: Float32Array
     spanned: int
-    """How many of them its readings reach; the rest only hold the last reading."""
-    in_service: Array
-    """For each, whether the meter was then measuring its appliance. The others' means are NaN."""
+    """The number of bins that its readings reach. The later bins only hold the last reading."""
+    in_service: BoolArray
+    """For each bin, whether the meter was then measuring its appliance. If not, the mean is NaN."""
     resolution: Seconds | None
 
 
 def resample_house(
     house: House, meters: Meters, config: ImportConfig
 ) -> tuple[Household, list[Meter]] | None:
-    """The house on the grid, and the meters that its aggregate is from.
+    """Return the house on the grid, and the meters from which its aggregate was taken.
 
-    None if it has no reading in the chosen dates. What is met is added to `meters.counts`.
+    The result is None if the house has no reading in the chosen dates. The oddities that are found
+    on the way are added to `meters.counts`.
     """
     flagged = Flagged(meters.flags)
     for chosen in (meters.mains, *meters.spare_mains):
@@ -52,7 +54,7 @@ def resample_house(
         if all(mains):
             break
 
-    def read(meter: Meter) -> _Bins | None:
+    def read(meter: Meter) -> _Binned | None:
         readings = _read(meter, house, config, meters)
         return _bin(meter, readings, down, flagged, house, config, meters.counts, mains=False)
 
@@ -63,9 +65,11 @@ def resample_house(
     first = min(bins.first for bins in found)
     size = max(bins.first + bins.spanned for bins in found) - first
     _check_size(first, size, house, config)
-    aggregate = np.full(size, 0 if mains else np.nan, np.float32)
-    for leg in mains:
-        aggregate += _placed(leg.means, leg.first - first, size, np.nan) if leg else np.nan
+    aggregate = np.full(size, np.nan, np.float32)
+    if mains and all(mains):
+        aggregate[:] = 0
+        for leg in filter(None, mains):
+            aggregate += _placed(leg.means, leg.first - first, size, np.nan)
     power, resolutions = {}, {}
     for label, group in sorted(channels.items()):
         meters.counts["meters added to another"] += len(group) - 1
@@ -87,12 +91,12 @@ def resample_house(
     return household, chosen
 
 
-def _coarsest(group: Iterable[_Bins]) -> Seconds | None:
+def _coarsest(group: Iterable[_Binned]) -> Seconds | None:
     return max((round(bins.resolution, 3) for bins in group if bins.resolution), default=None)
 
 
 def _read(meter: Meter, house: House, config: ImportConfig, meters: Meters) -> Readings:
-    """A meter's tidy readings. A table's strays are found among its rows, which have lines."""
+    """Read and tidy a meter, and drop its stray times. A table's reader has dropped its own."""
     readings = meter.read().tidied(meters.counts)
     if house.kind == "table" or readings.until_next:
         return readings
@@ -108,8 +112,8 @@ def _read(meter: Meter, house: House, config: ImportConfig, meters: Meters) -> R
 
 def _bin_mains(
     chosen: list[Meter], flagged: Flagged, house: House, config: ImportConfig, meters: Meters
-) -> tuple[list[_Bins | None], list[Readings]]:
-    """Each leg's bins, and the legs' readings if they may hold an outage."""
+) -> tuple[list[_Binned | None], list[Readings]]:
+    """Return the bins of each leg of the mains, and their readings if these may hold an outage."""
     legs = [_read(meter, house, config, meters) for meter in chosen]
     zeros = [
         0 if meter.true_zeros else int(np.count_nonzero(leg.watts == 0))
@@ -118,27 +122,28 @@ def _bin_mains(
     meters.counts["aggregate readings of 0 W"] += sum(zeros)
     # One leg of two may well read 0 W; all at once mean that the logger was down.
     down = legs if all(zeros) else []
-    return [
+    binned = [
         _bin(meter, leg, down, flagged, house, config, meters.counts, mains=True)
         for meter, leg in zip(chosen, legs, strict=True)
-    ], down
+    ]
+    return binned, down
 
 
 def _bin_appliances(
-    meters: Meters, read: Callable[[Meter], _Bins | None], config: ImportConfig
-) -> dict[str, list[_Bins]]:
-    """The meters of each chosen label, with every watt under one label only."""
+    meters: Meters, read: Callable[[Meter], _Binned | None], config: ImportConfig
+) -> dict[str, list[_Binned]]:
+    """Bin the meters of each chosen label, so that no watt is counted under two labels."""
     name = LabelNames(meters.synonyms | config.synonyms)
     wanted = set(map(name, config.appliances or ()))
     counted = _without_repeats(meters, name)
-    done: dict[int, _Bins | None] = {}
+    done: dict[int, _Binned | None] = {}
 
-    def bins_of(index: int) -> _Bins | None:
+    def bins_of(index: int) -> _Binned | None:
         if index not in done:
             done[index] = read(counted[index])
         return done[index]
 
-    channels: dict[str, list[_Bins]] = defaultdict(list)
+    channels: dict[str, list[_Binned]] = defaultdict(list)
     for index, meter in enumerate(counted):
         if wanted and name(meter.label) not in wanted:
             continue
@@ -160,11 +165,14 @@ def _bin_appliances(
 
 def _watts_behind(
     chain: list[int | None],
-    outer: _Bins,
+    outer: _Binned,
     counted: list[Meter],
-    bins_of: Callable[[int], _Bins | None],
-) -> Array:
-    """Of the meters behind the last of `chain` or, where one is unknown, of those behind it."""
+    bins_of: Callable[[int], _Binned | None],
+) -> Float32Array:
+    """Add up the meters behind the last one of `chain`, in the bins of `outer`.
+
+    Where one of them is unknown, the meters that are in turn behind it are taken instead.
+    """
     size, inner = len(outer.means), defaultdict(list)
     for index, meter in enumerate(counted):
         if meter.behind == chain[-1] and meter.number not in chain:
@@ -180,7 +188,7 @@ def _watts_behind(
 
 
 def _without_repeats(meters: Meters, name: LabelNames) -> list[Meter]:
-    """The appliances' meters, less each that is behind one of the same label."""
+    """Return the appliances' meters, without any that is behind another of the same label."""
     labels = defaultdict(set)
     for meter in meters.appliances:
         labels[meter.number].add(name(meter.label))
@@ -198,8 +206,8 @@ def _without_repeats(meters: Meters, name: LabelNames) -> list[Meter]:
     return kept
 
 
-def _placed(values: Array, offset: int, size: int, fill: float) -> Array:
-    """`values` from `offset` on, in an array of `size`; what lies outside is cut off."""
+def _placed(values: Float32Array | BoolArray, offset: int, size: int, fill: float) -> Float32Array:
+    """Put `values` at `offset` in a new array of `size`, and cut off what lies outside it."""
     out = np.full(size, fill, np.float32)
     begin, end = max(offset, 0), min(offset + len(values), size)
     if begin < end:
@@ -207,8 +215,8 @@ def _placed(values: Array, offset: int, size: int, fill: float) -> Array:
     return out
 
 
-def _added(group: list[_Bins], first: int, size: int) -> Array:
-    """Each counts only while it is in service, so that one can replace another."""
+def _added(group: list[_Binned], first: int, size: int) -> Float32Array:
+    """Add up meters. Each counts only while it is in service, so that one can replace another."""
     if len(group) == 1:
         return _placed(group[0].means, group[0].first - first, size, np.nan)
     total, reached = np.zeros((2, size), np.float32)
@@ -230,19 +238,24 @@ def _bin(
     counts: Counter[str],
     *,
     mains: bool,
-) -> _Bins | None:
+) -> _Binned | None:
+    """Clean one meter's readings and average them. The result is None if the dates hold none.
+
+    `down` has the readings of the mains' legs if they may show an outage, and is otherwise empty.
+    """
     times, watts, period = readings.times, readings.watts, config.period
     if not len(times):
         return None
-    if readings.until_next:
-        hold, lasts = math.inf, (0.0, 0.0)
-    else:
-        own = readings.period()
-        hold = max(config.hold, own)
-        lasts = (own or 1, hold)
+    # The last reading counts towards the house's length for `usual` seconds, and holds for `most`.
+    hold, usual, most = math.inf, 0.0, 0.0
+    if not readings.until_next:
+        own_period = readings.period()
+        hold = max(config.hold, own_period)
+        usual, most = own_period or 1, hold
     start, end = config.dates_of(house.name)
     first = max(math.floor(times[0] / period), math.ceil(start / period))
-    spanned, held = (math.ceil(min(times[-1] + last, end) / period) - first for last in lasts)
+    spanned = math.ceil(min(times[-1] + usual, end) / period) - first
+    held = math.ceil(min(times[-1] + most, end) / period) - first
     if spanned <= 0:
         return None
     _check_size(first, held, house, config)
@@ -258,7 +271,9 @@ def _bin(
     unused = mains and not readings.watts.any()
     dead = [] if unused or meter.true_zeros else dead_spans(times, watts, hold)
     # A house can export power, and an appliance cannot.
-    floor = config.floor if mains else config.floor or 0
+    floor = config.floor
+    if floor is None and not mains:
+        floor = 0
     if floor is not None and lowest < floor:
         watts = np.where(watts < floor, np.float32(0), watts)
     if config.ceiling is not None:
@@ -275,7 +290,7 @@ def _bin(
         counts["days unknown of meters long at 0 W"] += round(days)
         in_service = in_dates & ~at_zero
         means[~in_service] = np.nan
-    return _Bins(first, means, spanned, in_service, readings.resolution())
+    return _Binned(first, means, spanned, in_service, readings.resolution())
 
 
 def _check_size(first: int, bins: int, house: House, config: ImportConfig) -> None:

@@ -1,23 +1,30 @@
-"""An appliance's power on a finer grid than it was stored on, for remixing alone."""
+"""Guess an appliance's power on a finer grid than it was stored on. Only remixing uses this."""
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, FloatArray
 
 
-def sharpened(watts: Array, period: int, finer: int) -> Array:
-    """A guess at the power in shorter bins, which keeps the energy and makes up no ripple.
+def sharpened(watts: FloatArray, period: int, finer: int) -> Float32Array:
+    """Guess the power in shorter bins, in a way that keeps the energy and invents no ripple.
 
-    A mean that lies between its neighbours' is taken as one switch from the first to the second,
-    at the moment that keeps its energy. Any other is held.
+    A bin whose mean lies between those of its neighbours is taken to hold one switch from the
+    earlier level to the later. The switch is placed so that the bin keeps its energy. In any other
+    bin the power is constant.
 
     Args:
-        watts: The mean in each bin, (time,), with no NaN.
+        watts: The mean in each bin, of shape (time,), with no NaN.
         period: The seconds in one of its bins.
         finer: The seconds in a bin of the result.
 
     Returns:
-        float32 watts, for as many whole bins as fit.
+        Watts of shape (bins,), for as many whole bins as fit.
+
+    Examples:
+        >>> import sns_fast.toolkit
+        >>> import numpy as np
+        >>> sns_fast.toolkit.sharpened(np.float32([0, 50, 100]), 60, 30).tolist()
+        [0.0, 0.0, 0.0, 100.0, 100.0, 100.0]
     """
     before, after = np.append(watts[0], watts[:-1]), np.append(watts[1:], watts[-1])
     switches = (before - watts) * (watts - after) > 0

@@ -22,7 +22,10 @@ _HDF5 = (".h5", ".hdf5", ".hdf")
 
 
 def as_list(sources: PowerSources) -> list[str]:
-    return [str(s) for s in ([sources] if isinstance(sources, str | PathLike) else sources)]
+    """Return one source or several as a list of strings."""
+    if isinstance(sources, str | PathLike):
+        return [str(sources)]
+    return [str(source) for source in sources]
 
 
 def find_houses(
@@ -32,10 +35,10 @@ def find_houses(
     only_aggregate: bool = False,
     stored: Callable[[str], Iterable[House]] = lambda source: (),
 ) -> list[House]:
-    """The chosen houses. One whose name recurs in another source is called SOURCE/NAME.
+    """List the chosen houses. A house whose name recurs in another source is called SOURCE/NAME.
 
-    With `only_aggregate`, a table's other columns are not read, and a lone one may have any name.
-    `stored` gives the houses of a source that is a store, which this layer cannot open.
+    With `only_aggregate`, a table's other columns are not read, and a single column may have any
+    name. This layer cannot open stores, so `stored` lists the houses of a source that is one.
     """
     found: list[House | Path] = []
     for source in as_list(sources):
@@ -55,7 +58,7 @@ def find_houses(
         raise SourceError(f"{twice}: two files or folders give a house of this name")
 
     if config.preset != "paper":
-        choose_houses(config.dates, by_name)
+        choose_houses(config.dates, by_name)  # it refuses dates for a house that is not there
 
     def in_numeric_order(name: str) -> str:
         return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
@@ -67,7 +70,7 @@ def find_houses(
 
 
 def _contents_of(source: str, config: ImportConfig) -> list[House | Path]:
-    """The houses of a source, and its tables, which may each be a house or a part of one."""
+    """List the houses of a source, and its tables. A table may be a house or a part of one."""
     path = Path(source)
     if source == "simulated" and not path.exists():
         return list(simulate_houses(config))
@@ -97,6 +100,7 @@ def _contents_of(source: str, config: ImportConfig) -> list[House | Path]:
 
 
 def _contents_at(path: Path, config: ImportConfig, *, named: bool) -> Iterator[House | Path]:
+    """Look at one file or folder. `named` says that the user gave this very path."""
     from sns_fast.power.exports import parquet  # polars is slow to import
     from sns_fast.power.readers import channels
     from sns_fast.power.tables import files

@@ -62,5 +62,5 @@ _BY_LABEL = {LabelNames({})(name): name for name in _TYPES} | _OTHER_NAMES
 
 
 def appliance_type(label: str) -> str:
-    """The type of a label, which may end in a number, as in fridge_2."""
+    """Return NILMTK's type for a label. A number at its end, as in fridge_2, is ignored."""
     return _BY_LABEL.get(re.sub(r"_\d+$", "", label), "unknown")

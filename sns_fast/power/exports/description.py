@@ -11,15 +11,15 @@ from pydantic import AfterValidator, BaseModel, Field, PositiveFloat, PositiveIn
 
 from sns_fast.base.errors import SourceError
 from sns_fast.base.labels import LabelNames, words
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, Int64Array
 from sns_fast.power.days import zone_named
 from sns_fast.power.meters import LOST, Meter, Meters, Readings
 
 KEY = "sns_fast"
-"""Of the description, as JSON, in a Parquet file's metadata or an HDF5 file's root attributes."""
+"""The description is stored as JSON under this key, in Parquet's metadata or HDF5's attributes."""
 
-ReadSeries: TypeAlias = Callable[[str | None], tuple[Array, Array]]
-"""Gives the Unix seconds and the watts of an appliance or, for None, of the aggregate."""
+ReadSeries: TypeAlias = Callable[[str | None], tuple[Int64Array, Float32Array]]
+"""It takes a label, or None for the aggregate, and returns Unix seconds and watts."""
 
 
 class ExportedHouse(BaseModel):
@@ -45,16 +45,16 @@ class Description(BaseModel):
     houses: dict[str, ExportedHouse]
 
     def appliances(self) -> list[str]:
-        """Those that any of its houses meters."""
+        """Return the labels that any of the houses meters."""
         return sorted({label for house in self.houses.values() for label in house.appliances})
 
     def shared_timezone(self) -> str:
-        """The zone of all its houses; UTC if they differ, or if one's is unknown."""
+        """Return the zone that all houses share, or UTC if they differ or one is unknown."""
         zones = {house.timezone or "UTC" for house in self.houses.values()}
         return zones.pop() if len(zones) == 1 else "UTC"
 
     def meters(self, path: Path, name: str, read: ReadSeries) -> Meters:
-        """The meters of one house of the file at `path`. They are bins, and need no cleaning."""
+        """List the meters of one house in the file. They hold bins, which need no cleaning."""
         house, counts = self.houses[name], Counter[str]()
         usual = LabelNames({})
 
@@ -87,9 +87,9 @@ class Description(BaseModel):
 
 
 def _with_gaps(
-    times: Array, watts: Array, house: ExportedHouse, period: int
-) -> tuple[Array, Array]:
-    """Known bins as readings, with `LOST` where each gap begins and at both ends of the house."""
+    times: Int64Array, watts: Float32Array, house: ExportedHouse, period: int
+) -> tuple[Int64Array, Float32Array]:
+    """Add `LOST` to the known bins, where each gap begins and at both ends of the house."""
     ends = np.flatnonzero(np.diff(times, append=np.inf) > period)
     watts = np.insert(watts.astype(np.float32), ends + 1, LOST)
     times = np.insert(times, ends + 1, times[ends] + period)

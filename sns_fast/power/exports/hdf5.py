@@ -5,6 +5,7 @@ attributes here are pickles too, of plain values only.
 """
 
 import pickle
+import re
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
@@ -16,7 +17,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, Int64Array
 from sns_fast.power.days import zone_of
 from sns_fast.power.exports.appliance_types import appliance_type
 from sns_fast.power.exports.description import KEY, Description, ExportedHouse
@@ -40,13 +41,13 @@ def write(path: Path, description: Description, read: Callable[[str], Household]
         _set(file, PYTABLES_FORMAT_VERSION="2.1", metadata=_dataset(description))
         file.attrs[KEY] = description.model_dump_json()
     for name, number in building_numbers(description).items():
-        # What an open file caches keeps the memory of earlier houses from being used again.
+        # The file is opened anew for each house, since its cache would hold on to their memory.
         with open_file("r+") as file:
             _write_building(file, number, name, description, read(name))
 
 
 def houses_in(path: Path) -> list[House]:
-    """The houses of a file that `write` made; none if it is any other."""
+    """List the houses of a file that `write` made. Any other file has none."""
     with opened(path) as file:
         if KEY not in file.attrs:
             return []
@@ -62,7 +63,7 @@ def houses_in(path: Path) -> list[House]:
 
 def _read(
     path: Path, building: int, house: ExportedHouse, label: str | None
-) -> tuple[Array, Array]:
+) -> tuple[Int64Array, Float32Array]:
     with opened(path) as file:
         meters, name = file[f"building{building}/elec"], f"meter{_meter_number(house, label)}"
         rows = meters[name]["table"][:] if name in meters else np.empty(0, _ROW)
@@ -73,9 +74,8 @@ def building_numbers(description: Description) -> dict[str, int]:
     """A house called house_N is building N, and the others get the lowest numbers that are free."""
     numbers = {}
     for name in description.houses:
-        digits = name.removeprefix("house_")
-        if digits != name and digits.isascii() and digits.isdigit() and digits[0] != "0":
-            numbers[name] = int(digits)
+        if match := re.fullmatch(r"house_([1-9][0-9]*)", name):
+            numbers[name] = int(match[1])
     free = iter(sorted(set(range(1, len(description.houses) + 1)) - set(numbers.values())))
     return {name: numbers.get(name) or next(free) for name in description.houses}
 
@@ -85,7 +85,7 @@ def _meter_number(house: ExportedHouse, label: str | None) -> int:
 
 
 def _device(period: int, kind: str) -> str:
-    """NILMTK pools the devices of all open files by name, so the name holds all that can differ."""
+    """Name a model of meter. NILMTK shares these between files, so the name holds all details."""
     return f"sns-fast {kind} power, {period} s"
 
 
@@ -155,8 +155,10 @@ def _write_building(
     _set(building, metadata=metadata)
 
 
-def _write_table(group: h5py.Group, times: Array, watts: Array, kind: str, timezone: str) -> None:
-    """One meter, as `DataFrame.to_hdf(format="table")` lays it out. The times are in UTC."""
+def _write_table(
+    group: h5py.Group, times: Int64Array, watts: Float32Array, kind: str, timezone: str
+) -> None:
+    """Write one meter as `DataFrame.to_hdf(format="table")` would. The times are in UTC."""
     rows = np.empty(len(times), _ROW)
     rows["index"], rows["values_block_0"][:, 0] = times * 10**9, watts
     columns = [("power", kind)]

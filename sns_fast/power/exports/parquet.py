@@ -11,7 +11,7 @@ import polars as pl
 from polars.io.plugins import register_io_source
 
 from sns_fast.base.errors import SnsError, SourceError, cause_of
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, Int64Array
 from sns_fast.power.exports.description import KEY, Description
 from sns_fast.power.households import Household
 from sns_fast.power.meters import House, Meters
@@ -48,7 +48,7 @@ def write(path: Path, description: Description, read: Callable[[str], Household]
 
 
 def houses_in(path: Path) -> list[House]:
-    """The houses of a file that `write` made; none if it is any other."""
+    """List the houses of a file that `write` made. Any other file has none."""
     if path.suffix.lower() not in SUFFIXES:
         return []
     try:
@@ -67,7 +67,7 @@ def houses_in(path: Path) -> list[House]:
 
 
 def _column(label: str | None) -> str:
-    """That of an appliance or, for None, of the aggregate."""
+    """Name the column of an appliance, or that of the aggregate if `label` is None."""
     if label in ("house", "time", "aggregate"):
         return f"{label} (appliance)"
     return label or "aggregate"
@@ -81,8 +81,8 @@ def _frames(name: str, house: Household, schema: pl.Schema, rows: int) -> Iterat
     for first in range(0, len(house.aggregate), rows):
         bins = np.arange(first, min(first + rows, len(house.aggregate)))
         columns = {column: watts[first : first + rows] for column, watts in series.items()}
-        columns["time"] = 1000 * (house.start + house.period * bins)
-        frame = pl.DataFrame(columns, nan_to_null=True)
+        milliseconds = 1000 * (house.start + house.period * bins)
+        frame = pl.DataFrame({**columns, "time": milliseconds}, nan_to_null=True)
         yield frame.with_columns(**constants).select(*schema).cast(schema)
 
 
@@ -94,7 +94,7 @@ def _open(path: Path, description: Description, name: str) -> Meters:
         table = rows.select(pl.col("time").dt.epoch("s"), *watts).drop_nulls("time").collect()
     times = table["time"].to_numpy()
 
-    def read(label: str | None) -> tuple[Array, Array]:
+    def read(label: str | None) -> tuple[Int64Array, Float32Array]:
         return times, table[_column(label)].to_numpy()
 
     return description.meters(path, name, read)

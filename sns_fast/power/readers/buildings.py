@@ -1,4 +1,4 @@
-"""A building as NILM Metadata describes it, for UK-DALE's folders and NILMTK's files alike."""
+"""Interpret the NILM Metadata of a building, for both UK-DALE's folders and NILMTK's files."""
 
 import math
 import re
@@ -13,10 +13,11 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from sns_fast.base.labels import words
+from sns_fast.base.units import Seconds
 from sns_fast.power.meters import ALWAYS, Meter, Meters, Readings, Span
 
 PUBLISHED = ("UK-DALE", "REDD", "REFIT")
-"""The sets whose name and a house's number are known to mean one home."""
+"""In these sets, the set's name and a house's number are known to identify one home."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,12 @@ class Channel:
     """The data of one meter."""
 
     name: str
-    """Of its file or table."""
+    """The name of its file, or of its table in HDF5."""
     readers: dict[str, Callable[[], Readings]]
-    """For "active" power, "apparent" power or both, in that order."""
+    """A reader for each kind of power that it has: first "active", and then "apparent"."""
 
     def meter(self, label: str, power: str = "active", **details: Any) -> Meter:
-        """Of the given kind of power if it has that, and else of the other."""
+        """Make a meter of the given kind of power, or of the other kind if it has only that."""
         kind = power if power in self.readers else next(iter(self.readers))
         return Meter(label, self.readers[kind], channel=self.name, power=kind, **details)
 
@@ -40,19 +41,21 @@ def meters_of(
     mains_power: str,
     labels: Mapping[int, str] | None = None,
 ) -> Meters:
-    """The mains and the appliances of a building.
+    """List the meters of a building's mains and of its appliances.
 
     Args:
         building: Its metadata, with `elec_meters` and `appliances`.
         channels: The meters that have data, by their numbers in `elec_meters`.
-        mains_power: "active" or "apparent": which to take where the house has both.
-        labels: By meter, in place of the types of its appliances.
+        mains_power: Whether to take "active" or "apparent" power where the house has both.
+        labels: A label for each meter's number. By default, the appliances' types are used.
     """
     described = building["elec_meters"]
     groups = [group for group in _site_groups(described) if set(group) <= channels.keys()]
-    groups.sort(
-        key=lambda group: any(next(iter(channels[n].readers)) != mains_power for n in group)
-    )
+
+    def has_other_power(group: list[int]) -> bool:
+        return any(next(iter(channels[number].readers)) != mains_power for number in group)
+
+    groups.sort(key=has_other_power)
     mains = [[channels[n].meter("aggregate", mains_power) for n in group] for group in groups]
 
     plugged = defaultdict(list)
@@ -69,7 +72,9 @@ def meters_of(
         if labels:
             uses = {labels[number]: ALWAYS}
         else:
-            uses = _uses(plugged[number], building.get("timezone")) or {f"meter {number}": ALWAYS}
+            uses = _labels_and_dates(plugged[number], building.get("timezone")) or {
+                f"meter {number}": ALWAYS
+            }
         thresholds = [appliance.get("on_power_threshold") for appliance in plugged[number]]
         lowest = min((float(watts) for watts in thresholds if watts is not None), default=None)
         behind = next((other for other in _upstream(described, number) if other in submeters), None)
@@ -96,7 +101,7 @@ def _known_zone(name: Any) -> str | None:
 
 
 def _upstream(described: Mapping[int, Any], number: int) -> list[int]:
-    """The meters that a meter's current has passed through, nearest first."""
+    """List the meters that a meter's current has passed through, with the nearest first."""
     chain = [number]
     while described[chain[-1]].get("upstream_meter_in_building") is None:
         parent = described[chain[-1]].get("submeter_of")
@@ -107,7 +112,7 @@ def _upstream(described: Mapping[int, Any], number: int) -> list[int]:
 
 
 def _site_groups(described: Mapping[int, Any]) -> list[list[int]]:
-    """Each set of site meters that adds up to the house, with the publisher's favourite first.
+    """List each set of site meters that adds up to the house. The publisher's choice is first.
 
     Site meters side by side are legs or phases. One that is behind another, or is disabled,
     measures the same current again.
@@ -131,26 +136,25 @@ def _site_groups(described: Mapping[int, Any]) -> list[list[int]]:
     return [group for group in groups if group]
 
 
-def _uses(appliances: list[Any], timezone: str | None) -> dict[str, tuple[Span, ...]]:
-    """What one meter measures, and when.
+def _labels_and_dates(appliances: list[Any], timezone: str | None) -> dict[str, tuple[Span, ...]]:
+    """Find what one meter measures, and when.
 
-    Appliances that share it take the dominant one's type or, with none, all their types as one
-    label, which is how UK-DALE names such a channel.
+    If appliances share the meter, its label is the type of the dominant one. If none is dominant,
+    the label joins all their types, which is how UK-DALE names such a channel.
     """
     active = [
         [
             (
-                _moment(span.get("start"), timezone, is_end=False),
-                _moment(span.get("end"), timezone, is_end=True),
+                _unix_seconds(span.get("start"), timezone, is_end=False),
+                _unix_seconds(span.get("end"), timezone, is_end=True),
             )
             for span in appliance.get("dates_active") or [{}]
         ]
         for appliance in appliances
     ]
     uses: dict[str, tuple[Span, ...]] = defaultdict(tuple)
-    for begin, end in pairwise(
-        sorted({time for spans in active for span in spans for time in span})
-    ):
+    changes = {time for spans in active for span in spans for time in span}
+    for begin, end in pairwise(sorted(changes)):
         present = [
             appliance
             for appliance, spans in zip(appliances, active, strict=True)
@@ -163,12 +167,15 @@ def _uses(appliances: list[Any], timezone: str | None) -> dict[str, tuple[Span, 
     return uses
 
 
-def _moment(value: Any, timezone: str | None, *, is_end: bool) -> float:
-    """Unix seconds, from ISO 8601. An end that is only a year or a month includes all of it."""
+def _unix_seconds(value: Any, timezone: str | None, *, is_end: bool) -> Seconds:
+    """Parse a date in ISO 8601. An end that is only a year or a month includes all of it."""
     if not isinstance(value, str | date | int):
         return math.inf if is_end else -math.inf
     text = str(value)
     if re.fullmatch(r"\d{4}(-\d\d)?", text):
-        text = str((np.datetime64(text) + int(is_end)).astype("datetime64[D]"))
+        year_or_month = np.datetime64(text)
+        if is_end:
+            year_or_month += 1
+        text = str(year_or_month.astype("datetime64[D]"))
     moment = datetime.fromisoformat(text)
     return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(timezone or "UTC")).timestamp()

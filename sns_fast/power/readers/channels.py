@@ -1,4 +1,4 @@
-"""UK-DALE and REDD: `house_N/labels.dat`, and a `channel_K.dat` for each meter."""
+"""Read UK-DALE and REDD, where a house has `labels.dat` and a `channel_K.dat` for each meter."""
 
 import re
 from dataclasses import replace
@@ -27,7 +27,7 @@ _AS_PUBLISHED = re.compile(r"\d+(\.\d+)?( [\d.]+)+\r?\n")
 
 
 def open_channels(folder: Path, config: ImportConfig) -> Meters:
-    """One house, wired as the `metadata` folder beside it says, if there is one."""
+    """List a house's meters. A `metadata` folder beside its own may say how they are wired."""
     labels = _labels(folder / LABELS)
     metadata = folder.absolute().parent / "metadata"
     path = metadata / f"{folder.name.replace('house_', 'building')}.yaml"
@@ -42,14 +42,15 @@ def open_channels(folder: Path, config: ImportConfig) -> Meters:
         raise SourceError(f"{path}: not UK-DALE's metadata of a building") from None
     if (name := dataset.get("name")) in PUBLISHED and path.is_file():
         return replace(meters, origin=f"{name}/{folder.name}")
-    # The layout tells the two sets apart, but anyone may have given a folder its number.
+    # The layout shows which set this is, but not which house, since a folder may have been renamed.
     return replace(meters, origin=_SET_BY_MAINS_LABEL.get(labels.get(1, "")))
 
 
 def _labels(path: Path) -> dict[int, str]:
     labels: dict[int, str] = {}
     for line in filter(str.strip, File(path).read_text().splitlines()):
-        if not (match := re.fullmatch(r"(\d{1,9})\s+(\S.*)", line.strip())) or not words(match[2]):
+        match = re.fullmatch(r"(\d{1,9})\s+(\S.*)", line.strip())
+        if not match or not words(match[2]):
             raise SourceError(f"{path}: {line[:50]!r} is not a channel's number and label")
         if labels.setdefault(int(match[1]), match[2]) != match[2]:
             raise SourceError(f"{path}: channel {match[1]} has two labels")
@@ -64,7 +65,7 @@ def _yaml(path: Path) -> dict[str, Any]:
 
 
 def _wiring(labels: dict[int, str], known: dict[int, Any], folder: Path) -> dict[int, Any]:
-    """The house's `elec_meters`: what its metadata says, over what its files imply."""
+    """Build the house's `elec_meters` from its files. Its metadata, `known`, takes precedence."""
     described = {number: {"file": f"channel_{number}.dat"} for number in labels}
     sites = [number for number, label in labels.items() if label.lower() in _SET_BY_MAINS_LABEL]
     wiring: dict[int, dict[str, Any]] = {number: {"site_meter": True} for number in sites}
@@ -103,11 +104,12 @@ def _read(path: Path, columns: tuple[str, ...], wanted: str) -> Readings:
     try:
         with path.open("rb") as file:
             head = head_of(file.read(HEAD_BYTES + 1))
-        if (first := _AS_PUBLISHED.match(head)) and len(first[0].split()) == len(columns):
+        first = _AS_PUBLISHED.match(head)
+        if first and len(first[0].split()) == len(columns):
             time_type = float if first[1] else int
             if plain := read_plain_lines(path, len(columns), columns.index(wanted), time_type):
                 return plain
-        # polars takes short files, and those with signs, exponents or an editor's changes.
+        # polars reads short files, and those with signs, exponents or an editor's changes.
         data = with_line_feeds(File(path).read_bytes())
         if not first or any(spaces in data for spaces in (b"\t", b"  ", b"\n ")):
             data = single_spaced(data)

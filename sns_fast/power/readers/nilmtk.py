@@ -48,7 +48,7 @@ class _Opaque:
 
 
 def _datetime(*arguments: Any) -> datetime | _Opaque:
-    """A time in a zone of another library, such as pytz, stays unknown."""
+    """Build a datetime. One whose zone is from another library, such as pytz, stays unknown."""
     return _Opaque() if isinstance(arguments[-1], _Opaque) else datetime(*arguments)
 
 
@@ -70,7 +70,7 @@ class _PlainUnpickler(pickle.Unpickler):
 
 
 def list_buildings(path: Path) -> dict[int, int]:
-    """The building that holds each house, by the number that the house's publisher gave it."""
+    """Map the number that its publisher gave each house to the number of its building."""
     with opened(path) as file:
         buildings = sorted(
             int(match[1]) for name in file if (match := re.fullmatch(r"building(\d+)", name))
@@ -86,7 +86,7 @@ def list_buildings(path: Path) -> dict[int, int]:
 
 
 def open_building(path: Path, number: int, house: int, config: ImportConfig) -> Meters:
-    """The meters of /building`number`, which its publisher calls `house`."""
+    """List the meters of the building `number`, which its publisher calls `house`."""
     with opened(path) as file:
         dataset, building = _metadata(file), _metadata(file[f"building{number}"])
         if "elec_meters" not in building:
@@ -117,7 +117,7 @@ def _metadata(group: h5py.Group) -> dict[str, Any]:
 
 
 def _channel(path: Path, meter: h5py.Group) -> Channel | None:
-    """None if the meter has no column of active or apparent power."""
+    """Describe a meter's table, or return None if it has neither active nor apparent power."""
     if "table" not in meter:
         raise ValueError(f"{meter.name} is not a table; pandas writes one with format='table'")
     table = meter["table"]
@@ -158,7 +158,7 @@ def _unpickled(attribute: str | bytes) -> Any:
 
 @contextmanager
 def opened(path: Path) -> Iterator[h5py.File]:
-    """The file, with any fault in reading it as a `SourceError`."""
+    """Open an HDF5 file, and turn any fault in reading it into a `SourceError`."""
     import hdf5plugin  # noqa: F401  NILMTK's converters compress with Blosc
 
     try:

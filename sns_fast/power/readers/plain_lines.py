@@ -1,7 +1,7 @@
-"""A long channel in exactly the published layout, read piece by piece on all cores.
+"""Read a long channel that has exactly the published layout, piece by piece on all cores.
 
-This takes half of the time and of the memory that polars needs, which holds the whole file and two
-copies of its columns.
+This takes half the time and half the memory of polars, which holds the whole file and two copies of
+its columns.
 """
 
 from itertools import pairwise
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sns_fast.base.threads import Threads
-from sns_fast.base.units import Array
+from sns_fast.base.units import UInt8Array
 from sns_fast.kernels.decimals import count_lines, parse_lines
 from sns_fast.power.meters import Readings
 
@@ -22,17 +22,17 @@ _LONGEST_LINE = 1024
 def read_plain_lines(
     path: Path, columns: int, wanted: int, time_type: DTypeLike
 ) -> Readings | None:
-    """The first column as times and column number `wanted` as watts.
+    """Read the first column as times, and the column `wanted` as watts.
 
-    None unless every line is `columns` unsigned decimals with single spaces between them, and
-    ends. Also None for a file of a small part of a piece, which would not repay compiling.
+    The result is None unless each line has `columns` unsigned decimals, single spaces between them
+    and a line end. It is also None for a small file, for which compiling the kernels would not pay.
     """
     if path.stat().st_size < _PIECE_BYTES // 16:
         return None
     pieces = list(pairwise(_cuts(path)))
     counts, plain = np.zeros(len(pieces), np.int64), np.zeros(len(pieces), bool)
 
-    def text_of(piece: int) -> Array:
+    def text_of(piece: int) -> UInt8Array:
         begin, end = pieces[piece]
         return np.fromfile(path, np.uint8, end - begin, offset=begin)
 
@@ -53,7 +53,7 @@ def read_plain_lines(
 
 
 def _cuts(path: Path) -> list[int]:
-    """Offsets from 0 to the file's size, each at the beginning of a line."""
+    """Return offsets from 0 to the file's size that cut it into pieces of whole lines."""
     cuts, size = [0], path.stat().st_size
     with path.open("rb") as file:
         while cuts[-1] + _PIECE_BYTES + _LONGEST_LINE < size:

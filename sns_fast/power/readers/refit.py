@@ -1,6 +1,7 @@
 """What REFIT's columns `Appliance1` to `Appliance9` meter, and when, by house.
 
-From the data set's description (Murray, Stankovic and Stankovic, 2017; CC BY 4.0).
+These facts are from the data set's description (Murray, Stankovic and Stankovic, 2017;
+CC BY 4.0).
 """
 
 import math
@@ -24,7 +25,7 @@ DATES: dict[int, dict[int, tuple[Span, ...]]] = {
     12: {7: (), 8: (), 9: ()},
     13: {2: _until(2014, 8, 18)},
 }
-"""By house and column, for those that did not meter their appliance throughout."""
+"""When a plug metered its appliance, by house and column. A plug that always did is not listed."""
 
 APPLIANCES = {
     1: "fridge freezer freezer washer_dryer washing_machine dishwasher computer "

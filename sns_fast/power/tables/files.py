@@ -1,6 +1,7 @@
-"""From a file in CSV, Parquet or Feather to its header and its cells."""
+"""Read the header and the cells of a file in CSV, Parquet or Feather."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -25,8 +26,7 @@ MAX_TABLE_CELLS = 2**31
 FAULTS = (OSError, ValueError, pl.exceptions.PolarsError, pl.exceptions.PanicException)
 SUFFIX = re.compile(r"(?i)\.((csv|tsv)(\.(gz|gzip|bz2|xz|zip))?|parquet|pq|feather|arrow)$")
 TEXT_SUFFIX = re.compile(r"(?i)(\.(txt|dat|log))?\.(txt|dat|log|gz|gzip|bz2|xz)$")
-"""Of files that may hold a table, or anything else."""
-_BOM = b"\xef\xbb\xbf"
+"""A file with such a suffix may hold a table, or anything else."""
 _SCANNERS = {
     ".parquet": pl.scan_parquet,
     ".pq": pl.scan_parquet,
@@ -37,7 +37,7 @@ _SCANNERS = {
 
 @dataclass(frozen=True)
 class Table:
-    """A file's cells, in columns that are named by their numbers, and a last one named "line"."""
+    """A file's cells. Each column is named by its number, and a last column "line" is added."""
 
     path: Path
     header: Header
@@ -50,16 +50,17 @@ class Table:
         return stem_of(self.path)
 
     def find(self, name: str, option: str) -> int:
-        """The number of the column that an option names."""
+        """Return the number of the column that the user has named in `option`."""
         for spelling in (str.strip, words):
-            if spelling(name) in (names := [spelling(known) for known in self.header.names]):
+            names = [spelling(known) for known in self.header.names]
+            if spelling(name) in names:
                 return names.index(spelling(name))
         if (numbered := f"column {name}") in self.header.names:
             return self.header.names.index(numbered)
         raise ValueError(f"{option} {name!r} is no column: {suggest(name, self.header.names)}")
 
     def error(self, cause: object, line: int | None = None) -> SourceError:
-        """An error that names the file and the line, and quotes the header."""
+        """Make an error that names the file and the line, and quotes the header."""
         unit = "row" if self.path.suffix.lower() in _SCANNERS else "line"
         place = f"{unit} {line}: " if line else ""
         names = self.header.separator.join(self.header.names)
@@ -69,7 +70,7 @@ class Table:
 
     @contextmanager
     def explained(self) -> Iterator[None]:
-        """Turn the faults of its cells into errors."""
+        """Turn any fault in reading its cells into such an error."""
         try:
             yield
         except CellError as fault:
@@ -118,9 +119,10 @@ def _read_text(path: Path, config: ImportConfig) -> Table:
     header = _header_of(data)
     if len(header.names) > MAX_COLUMNS or len(data) * len(header.names) > MAX_TABLE_CELLS:
         _check_size(len(header.names), data.count(b"\n"))
-    # A register needs all its digits.
+    # The table may hold a register, which needs more digits than float32 has.
     exact = config.unit or re.search(r"(?i)w\W?h|watt|unit", head_of(data))
-    labels = {words(name) for name in (*config.time, config.house_column or "")}
+    number_type: type[pl.DataType] = pl.Float64 if exact else pl.Float32
+    not_readings = {words(name) for name in (*config.time, config.house_column or "")}
     keys: dict[str, int] = {}
     parts: list[pl.DataFrame] = []
     footer: list[str] = []
@@ -128,19 +130,19 @@ def _read_text(path: Path, config: ImportConfig) -> Table:
     for own, section in _sections(data, header):
         rows, lines_under = split_footer(section, own)
         footer += lines_under
-        numeric = {
-            n: pl.Float64 if exact else pl.Float32
-            for n, (name, cell) in enumerate(zip(own.names, own.first[1], strict=False))
-            if not (is_moment(cell) or time_name(name) in TIMES or words(name) in labels)
-            # Where the comma is usual, 1.500 cannot be taken at first sight.
-            and usual_mark(own.separator) == "."
-        }
+        numeric = {}
+        # Where decimal commas are usual, 1.500 may mean 1500, so the cells are read as text.
+        if usual_mark(own.separator) == ".":
+            for n, (name, cell) in enumerate(zip(own.names, own.first[1], strict=False)):
+                if not (is_moment(cell) or time_name(name) in TIMES or words(name) in not_readings):
+                    numeric[n] = number_type
         part = read_columns(rows, own.skip, own.separator, len(own.names), numeric)
-        # Columns that repeat a name are several meters.
+        # Columns that repeat a name are several meters, so NULs are added to tell them apart.
         unique = [name + "\0" * own.names[:n].count(name) for n, name in enumerate(own.names)]
         part.columns = [*(str(keys.setdefault(name, len(keys))) for name in unique), "line"]
         parts.append(part.with_columns(pl.col("line") + lines_before) if parts else part)
-        lines_before += section.count(b"\n") if len(section) < len(data) else 0
+        if len(section) < len(data):
+            lines_before += section.count(b"\n")
     names = [name.rstrip("\0") for name in keys]
     units = (header.units + [""] * len(names))[: len(names)]
     cells = pl.concat(parts, how="diagonal_relaxed")[[*map(str, keys.values()), "line"]]
@@ -148,8 +150,10 @@ def _read_text(path: Path, config: ImportConfig) -> Table:
 
 
 def _header_of(data: bytes) -> Header:
-    """Columns with no names are numbered."""
-    if not (header := find_header(head := head_of(data), POWER)):
+    """Find the header. If the columns have no names, they are numbered."""
+    head = head_of(data)
+    header = find_header(head, POWER)
+    if not header:
         top = head.strip().partition("\n")[0].strip()[:200]
         raise ValueError(f"no header with a time column, and no rows with dates: it begins {top!r}")
     numbered = [f"column {n + 1}" for n in range(len(header.first[1]))]
@@ -157,18 +161,23 @@ def _header_of(data: bytes) -> Header:
 
 
 def _sections(data: bytes, header: Header) -> Iterator[tuple[Header, bytes]]:
-    """A logger that restarts writes its header again, and may then have other columns."""
-    lines = data[:HEAD_BYTES].removeprefix(_BOM).split(b"\n")
+    """Cut a file wherever its header is repeated, and yield each part with its own header.
+
+    A logger that restarts writes its header again, and may then have other columns.
+    """
+    lines = data[:HEAD_BYTES].removeprefix(BOM_UTF8).split(b"\n")
     start = re.match(rb"[,;|\t]*[^,;|\t]*[,;|\t]", lines[header.line - 1])
     after, cuts = sum(len(line) + 1 for line in lines[: header.skip]), [0]
-    # One byte is sought far faster than a word, and rows of numbers have no letters.
+    # We first look for one letter of the header. That is fast, and rows of numbers have no letters.
     if header.line and start and data.find(max(start[0]), after) > 0:
         titles = re.escape(b"".join(line + b"\n" for line in lines[: header.line - 1]))
-        again = re.compile(b"\n(?:%b)?(?:%b)?%b" % (_BOM, titles, re.escape(start[0])))
+        again = re.compile(b"\n(?:%b)?(?:%b)?%b" % (BOM_UTF8, titles, re.escape(start[0])))
         cuts += [match.start() + 1 for match in again.finditer(data, after)]
     for begin, end in pairwise([*cuts, len(data)]):
         section = data[begin:end]
-        yield _header_of(section) if begin else header, section
+        if begin:
+            header = _header_of(section)
+        yield header, section
 
 
 def _check_size(columns: int, rows: int) -> None:

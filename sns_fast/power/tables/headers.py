@@ -1,4 +1,4 @@
-"""How the names, the units and the rows of a table of power are known."""
+"""Recognise the names, the units and the rows of a table of power."""
 
 import re
 
@@ -11,7 +11,7 @@ TIMES = (
     *("unix", "unix_time", "unix_timestamp", "timestamp", "time_stamp", "datetime", "date_time"),
     *("time", "date", "epoch", "ts"),
 )
-"""In order of preference."""
+"""The names of a column of times, in order of preference."""
 DATE = re.compile(
     rf"(?i)(({WEEKDAY})\w*\W+)?(\d+([-/.年] ?)\d\d?[-/.月] ?\d|\d{{8}}[ _T]\d"
     rf"|(\d+\w?\w?\W*({MONTH})|{MONTH})[a-z]*\W*\d)"
@@ -21,16 +21,20 @@ UNIX = re.compile(r"\d{8,19}([.,]\d*)?$|\d([.,]\d*)?[eE]\+?(0?9|1\d)$")
 
 
 def time_name(column: str) -> str:
-    """A column's name as words, less the zone or the unit that a time may have."""
+    """Return a column's name as words, without the zone or the unit that a time may have."""
     return re.sub(r"^(utc|local)_|_(utc|local|s|ms)$", "", words(column))
 
 
 def is_moment(cell: str) -> bool:
+    """Whether a cell begins as a date or a Unix time does."""
     return bool(DATE.match(cell) or UNIX.match(cell))
 
 
 def _time_in(cells: list[str]) -> list[int]:
-    return [n for n, cell in enumerate(cells) if len(cells) > 1 and is_moment(cell)][:1]
+    """Return the index of a row's first time, in a list that is empty if the line is no row."""
+    if len(cells) < 2:
+        return []
+    return [n for n, cell in enumerate(cells) if is_moment(cell)][:1]
 
 
 def _is_names(cells: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The houses in tables: one for each file, for all files, or for each name in a column."""
+"""Make houses of tables: one of each file, one of all files, or one for each name in a column."""
 
 import re
 import shutil
@@ -27,7 +27,7 @@ from sns_fast.power.tables.measuring import (
     Measured,
     check_sizes,
     grouped,
-    join_turns,
+    join_alternating,
     measure,
 )
 from sns_fast.power.tables.roles import WATTS, Role, roles_of
@@ -40,7 +40,7 @@ _REFIT = re.compile(r"(?:clean_)?house_?(\d+)", re.IGNORECASE)
 def table_houses(
     paths: list[Path], config: ImportConfig, *, only_aggregate: bool
 ) -> Iterator[House]:
-    """The houses in these files. With `only_aggregate`, their other columns are not read."""
+    """List the houses in these files. With `only_aggregate`, the other columns are not read."""
     if config.join and config.house_column:
         raise ConfigError("--join makes one house and --house-column several; give one of them")
     parts: list[tuple[str, Path, list[Callable[[], Table]]]]
@@ -50,19 +50,20 @@ def table_houses(
         parts = [(config.join, paths[0], [partial(read_table, path, config) for path in paths])]
     else:
         parts = [(_house_name(path), path, [partial(read_table, path, config)]) for path in paths]
-    alone = len(paths) == 1 or bool(config.join or config.house_column)
+    is_only_source = len(paths) == 1 or bool(config.join or config.house_column)
     for name, path, tables in parts:
-        read = partial(_open_house, name, tables, config, only_aggregate, alone)
+        read = partial(_open_house, name, tables, config, only_aggregate, is_only_source)
         yield House(name, path.absolute().parent.name, "table", read)
 
 
 def _house_name(path: Path) -> str:
-    match = _REFIT.fullmatch(stem := stem_of(path))
+    stem = stem_of(path)
+    match = _REFIT.fullmatch(stem)
     return f"house_{match[1]}" if match and stem.lower().startswith("clean") else stem
 
 
-class _Shelf:
-    """Parts of tables wait on disk for as long as a house may ask for them."""
+class _PartsOnDisk:
+    """Keeps parts of tables in a temporary folder, for as long as a house may ask for them."""
 
     def __init__(self) -> None:
         self._folder, self._count = Path(tempfile.mkdtemp(prefix="sns-fast-")), 0
@@ -78,8 +79,8 @@ class _Shelf:
 
 
 def _split(paths: list[Path], config: ImportConfig) -> dict[str, list[Callable[[], Table]]]:
-    """Each house's parts of the tables. One file is in memory at a time."""
-    shelf, parts = _Shelf(), defaultdict(list)
+    """Divide the tables' rows among the houses. Only one file is in memory at a time."""
+    on_disk, parts = _PartsOnDisk(), defaultdict(list)
     for path in paths:
         table = read_table(path, config)
         with table.explained():
@@ -89,7 +90,7 @@ def _split(paths: list[Path], config: ImportConfig) -> dict[str, list[Callable[[
                 raise CellError("the row names no house", names.is_null().arg_true()[0])
             groups = names.to_frame("house").with_row_index("row").group_by("house").agg("row")
             for name, rows in zip(groups["house"], groups["row"], strict=True):
-                parts[name].append(shelf.keep(replace(table, cells=table.cells[rows])))
+                parts[name].append(on_disk.keep(replace(table, cells=table.cells[rows])))
     return parts
 
 
@@ -98,11 +99,12 @@ def _open_house(
     tables: list[Callable[[], Table]],
     config: ImportConfig,
     only_aggregate: bool,
-    alone: bool,
+    is_only_source: bool,
 ) -> Meters:
     meters, found, zone = Meters([], []), [], None
     for read in tables:
-        series, zone = series_of(table := read(), name, config, meters)
+        table = read()
+        series, zone = series_of(table, name, config, meters)
         found += series
     flags = _flags([series for series in found if time_name(series.name) == "issues"], meters)
     found = [series for series in found if time_name(series.name) != "issues"]
@@ -110,9 +112,12 @@ def _open_house(
         raise table.error("it has no column beside its times")
     roles, named = roles_of(found, config)
     house, plugs = _refit_plugs(table, roles)
-    roles = select(roles, named, config, meters, alone=alone, only_aggregate=only_aggregate)
+    roles = select(
+        roles, named, config, meters, is_only_source=is_only_source, only_aggregate=only_aggregate
+    )
     times = {id(series.times): series.times for series in found}
-    converter = Converter(config, meters, np.fmax.reduce([*map(np.fmax.reduce, times.values())]))
+    last_time = np.fmax.reduce([np.fmax.reduce(own) for own in times.values()])
+    converter = Converter(config, meters, last_time)
     mains = _read_aggregate(roles, converter, trusted=bool(plugs))
     others = [role for role in roles if not role.is_aggregate and not only_aggregate]
     appliances = _read_appliances(others, converter, mains, trusted=bool(plugs))
@@ -143,7 +148,9 @@ def _open_house(
 def _read_aggregate(roles: list[Role], converter: Converter, *, trusted: bool) -> list[Measured]:
     groups = grouped([role for role in roles if role.is_aggregate])
     try:
-        legs = join_turns([measure(group, converter.config, trusted=trusted) for group in groups])
+        legs = join_alternating(
+            [measure(group, converter.config, trusted=trusted) for group in groups]
+        )
         legs = [converter.to_watts(leg) for leg in legs]
         if legs and not trusted:
             check_sizes(legs)
@@ -155,13 +162,17 @@ def _read_aggregate(roles: list[Role], converter: Converter, *, trusted: bool) -
 def _read_appliances(
     roles: list[Role], converter: Converter, mains: list[Measured], *, trusted: bool
 ) -> Iterator[Measured]:
-    """A doubtful one is left out, unless it was asked for. With no choice made, all are."""
+    """Read the appliances' meters.
+
+    A doubtful meter is refused if the user asked for it, or has chosen no columns at all. Otherwise
+    it is left out, and so is one that is only mildly doubtful and was not asked for.
+    """
     config, label_of = converter.config, LabelNames(converter.config.synonyms)
     wanted = set(map(label_of, config.appliances or ()))
     for group in grouped(roles):
         role = group[0]
         if wanted and label_of(role.label) not in wanted:
-            # Its label is still offered in place of a misspelt one.
+            # It is not read, but an error about a misspelt label can still suggest this one.
             yield Measured(role, Readings(np.empty(0), np.empty(0, np.float32)))
             continue
         try:
@@ -180,6 +191,7 @@ def _read_appliances(
 
 
 def _flags(columns: list[Series], meters: Meters) -> Readings | None:
+    """Read the columns called "Issues", in which REFIT marks the rows to discard."""
     columns = [series for series in columns if not series.is_text([])]
     if not columns:
         return None
@@ -193,11 +205,14 @@ def _flags(columns: list[Series], meters: Meters) -> Readings | None:
 
 
 def _refit_plugs(table: Table, roles: list[Role]) -> tuple[int, dict[Role, int]]:
-    """Label the plugs of a house of REFIT. Return its number and each plug's; else 0 and none."""
+    """If the table is a house of REFIT, give its plugs their labels.
+
+    Return the house's number and each plug's number. For any other table, return 0 and no plugs.
+    """
     plugs = {
-        role: int(role.said.bare[-1])
+        role: int(role.quantity.bare[-1])
         for role in roles
-        if re.fullmatch("appliance[1-9]", role.said.bare)
+        if re.fullmatch("appliance[1-9]", role.quantity.bare)
     }
     match = _REFIT.search(table.path.name)
     house = int(match[1]) if match else 0
@@ -205,5 +220,6 @@ def _refit_plugs(table: Table, roles: list[Role]) -> tuple[int, dict[Role, int]]
     if len(plugs) < 9 or not has_unix or house not in refit.APPLIANCES:
         return 0, {}
     for role, number in plugs.items():
-        role.label = role.label if role.request else refit.APPLIANCES[house].split()[number - 1]
+        if not role.request:
+            role.label = refit.APPLIANCES[house].split()[number - 1]
     return house, plugs

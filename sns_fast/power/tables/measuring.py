@@ -1,4 +1,4 @@
-"""From the series that were chosen to the values of meters, or to the reason for doubting them."""
+"""Read the values of the chosen series, and check that they can be a home's power or energy."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,6 +10,7 @@ import numpy as np
 
 from sns_fast.base.errors import SourceError
 from sns_fast.base.text.lines import CellError
+from sns_fast.base.units import Float64Array
 from sns_fast.power import plausibility
 from sns_fast.power.config import ImportConfig
 from sns_fast.power.gaps import date_of
@@ -23,7 +24,7 @@ _NUMBER_WITH_UNIT = re.compile(r"[-+]?[\d.,]+\s*[kM]?(W|Wh|VA)", re.IGNORECASE)
 
 @dataclass
 class Doubt(Exception):
-    """Why a series cannot be taken as it is."""
+    """A series cannot be taken as it is. The caller either refuses the table or leaves it out."""
 
     role: Role
     cause: str
@@ -42,7 +43,7 @@ class Measured:
 
     role: Role
     readings: Readings
-    """At first in watts or watt-hours, and in the order of its files."""
+    """They are in watts or watt-hours and in the files' order, until a `Converter` takes them."""
 
     @property
     def unit(self) -> Unit:
@@ -50,11 +51,16 @@ class Measured:
 
 
 def grouped(roles: list[Role]) -> list[list[Role]]:
-    """The series of each meter: those of one name in several files, or in several units."""
+    """Group the series by meter. One meter may be in several files, or in several units."""
     groups, seen = defaultdict(list), Counter[object]()
     for role in roles:
         series, kind = role.series, (role.unit or WATTS).kind
-        name = (role.request or role.said.bare, series.entity, quantity_of(series.name).bare, kind)
+        name = (
+            role.request or role.quantity.bare,
+            series.entity,
+            quantity_of(series.name).bare,
+            kind,
+        )
         # Columns of one table that repeat a name are several meters.
         place = (name, series.table.path, series.unit)
         groups[name, seen[place]].append(role)
@@ -63,7 +69,7 @@ def grouped(roles: list[Role]) -> list[list[Role]]:
 
 
 def measure(roles: list[Role], config: ImportConfig, *, trusted: bool) -> Measured:
-    """One meter's values, which are checked unless they are `trusted`."""
+    """Read one meter's values, which are checked unless they are `trusted`."""
     pieces = [Measured(role, _values(role, config, trusted=trusted)) for role in roles]
     if len({role.series.table.path for role in roles}) > 1:
         _check_one_meter(pieces)
@@ -85,11 +91,13 @@ def _values(role: Role, config: ImportConfig, *, trusted: bool) -> Readings:
         raise Doubt(role, f"holds {cell!r}, not a plain number; {advice}", line=line) from None
     except ValueError as fault:
         raise Doubt(role, str(fault).removeprefix(f"the column {series.name!r} ")) from None
-    if not trusted and (mark := plausibility.mark_of_loss(values, aggregate=role.is_aggregate)):
+    mark = None if trusted else plausibility.mark_of_loss(values, aggregate=role.is_aggregate)
+    if mark:
         cause = f"holds {mark}, which seems to mark a lost reading; add --missing {mark}"
         line = series.table.cells["line"][int(np.argmax(values == float(mark)))]
         raise Doubt(role, cause, line=line)
-    values = values if unit.factor == 1 else values * unit.factor
+    if unit.factor != 1:
+        values = values * unit.factor
     return Readings(series.times, values, sparse=bool(series.entity))
 
 
@@ -102,7 +110,7 @@ def _joined(pieces: list[Measured]) -> Measured:
 
 
 def _check_one_meter(pieces: list[Measured]) -> None:
-    """Files of one meter may overlap, but then they agree."""
+    """Refuse files that overlap in time and disagree there, since they are not of one meter."""
     tidy = [(piece.role.series, piece.readings.tidied(Counter())) for piece in pieces]
     tidy = sorted((pair for pair in tidy if len(pair[1].times)), key=lambda pair: pair[1].times[0])
     for (first, before), (second, after) in pairwise(tidy):
@@ -119,6 +127,7 @@ def _check_one_meter(pieces: list[Measured]) -> None:
 
 
 def _check_no_register(meter: Measured) -> None:
+    """Doubt a series that behaves as a register but is not declared one, or energy with no unit."""
     role, unit = meter.role, meter.unit
     if unit.kind == "register" or (role.unit_is_given and unit.kind == "power"):
         return
@@ -137,7 +146,11 @@ def _check_no_register(meter: Measured) -> None:
 
 
 def check_sizes(legs: list[Measured], *, beside_other_unit: bool = False) -> None:
-    """Refuse power that no home has. `legs` are one appliance, or those of the aggregate."""
+    """Doubt power that is negative, too large or too small for a home.
+
+    `legs` holds one appliance, or the parts of the aggregate. `beside_other_unit` says that the
+    aggregate was not in watts, which makes a small appliance more likely to be in kilowatts.
+    """
     samples = [plausibility.sample_of(leg.readings) for leg in legs]
     for leg, watts in zip(legs, samples, strict=True):
         role, unit = leg.role, leg.unit
@@ -153,7 +166,14 @@ def check_sizes(legs: list[Measured], *, beside_other_unit: bool = False) -> Non
             advice = f"{role.option('unit', 'UNIT')}, where a register is in kWh-total or Wh-total"
             cause = f"{what}, which gives a mean of {watts.mean():,.0f} W; add {advice}"
             raise Doubt(role, cause, mild=True)
-    role, watts = legs[0].role, np.concatenate(samples)
+    _check_unit_is_watts(legs[0].role, samples, beside_other_unit=beside_other_unit)
+
+
+def _check_unit_is_watts(
+    role: Role, samples: list[Float64Array], *, beside_other_unit: bool
+) -> None:
+    """Doubt values that look like volts or kilowatts. `samples` has those of each leg."""
+    watts = np.concatenate(samples)
     if role.unit_is_given or (role.unit and not role.is_aggregate) or not watts.any():
         return
     if role.is_aggregate and not role.unit and plausibility.like_volts(watts):
@@ -171,8 +191,8 @@ def check_sizes(legs: list[Measured], *, beside_other_unit: bool = False) -> Non
         )
 
 
-def join_turns(legs: list[Measured]) -> list[Measured]:
-    """Parts of the aggregate that never have readings at once, as months or tariffs, are one."""
+def join_alternating(legs: list[Measured]) -> list[Measured]:
+    """Join parts of the aggregate that never have readings at once, such as months or tariffs."""
     if len(legs) < 2 or len({leg.unit.kind for leg in legs}) > 1:
         return legs
     tidy = [leg.readings.tidied(Counter()) for leg in legs]
@@ -180,7 +200,7 @@ def join_turns(legs: list[Measured]) -> list[Measured]:
     apart = len(spans) == len(legs) and all(a[1] <= b[0] for a, b in pairwise(spans))
     joined, counts = _joined(legs), Counter[str]()
     if not apart and legs[0].unit.kind == "energy":
-        # Tariffs keep their pace when they are merged, unlike phases stamped a moment apart.
+        # Merged tariffs keep their pace. Phases that are stamped a moment apart do not.
         pace = joined.readings.tidied(counts).pace()[0]
         apart = not counts["repeated times"] and pace >= 0.9 * min(own.pace()[0] for own in tidy)
     return [joined] if apart else legs

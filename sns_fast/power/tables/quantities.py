@@ -1,4 +1,4 @@
-"""What the name of a column, an entity or a file says that it holds."""
+"""Work out from its name what a column, an entity or a file holds."""
 
 import re
 import unicodedata
@@ -53,7 +53,7 @@ class Unit:
 
     kind: Literal["power", "energy", "register"]
     factor: float
-    """To watts or watt-hours."""
+    """The factor that gives watts or watt-hours."""
     apparent: bool = False
 
     def __str__(self) -> str:
@@ -64,21 +64,21 @@ class Unit:
 
 @dataclass(frozen=True)
 class Quantity:
-    """All that a name says."""
+    """What a name says about its series."""
 
     bare: str
-    """Its words without the unit."""
+    """The name's words without the unit."""
     label: str
     """The same without an ending such as "power"."""
     unit: Unit | None
     generic: bool
-    """Whether it only says how it measures, as "Active power L1" does, and not what."""
+    """Whether the name says only how something is measured, as "Active power L1" does."""
     part: str
-    """The phase, tariff or number that it has."""
-    other: str | None
-    """Why it is not the power of a load, if it says so."""
+    """The phase, the tariff or the number in the name."""
+    excluded: str | None
+    """The reason why the series is not the power of a load, if the name shows that."""
     kind: str
-    """What its words alone say that it is: "energy", "apparent" or, by default, "power"."""
+    """It is "energy" or "apparent" if the words say so, and otherwise "power"."""
 
 
 class Leg(NamedTuple):
@@ -89,7 +89,7 @@ class Leg(NamedTuple):
 
 
 def units_in(text: str) -> list[Unit]:
-    """The units of power or energy that a text states."""
+    """List the units of power or energy that a text states."""
     return [_unit_of(match) for match in _UNIT.finditer(f" {text}")]
 
 
@@ -113,20 +113,32 @@ def quantity_of(name: str) -> Quantity:
     part = " ".join(token for token in tokens if re.fullmatch(r"\D+\d+|[abc]", token))
     generic = all(map(_GENERIC.fullmatch, tokens)) and spaced not in ("a", "b", "c")
     # The last of such words counts, as in "energy monitor power".
-    is_energy = re.search("energy(?!.*(power|watt))", spaced)
-    kind = "energy" if is_energy else "apparent" if "apparent" in spaced else "power"
-    said = None if unit or spaced.endswith("power") else _NOT_POWER.search(spaced)
-    other = None
+    if re.search("energy(?!.*(power|watt))", spaced):
+        kind = "energy"
+    elif "apparent" in spaced:
+        kind = "apparent"
+    else:
+        kind = "power"
     if scaled:
-        unit, other = None, f"is in the unknown unit {scaled[0]!r}"
-    elif said := said or (None if unit else _OTHER_UNIT.search(name)):
-        other = f"is not power, as its name says {said[0]!r}"
-    elif said := _NOT_A_LOAD.search(re.sub(r"\b\d+ min\b", "", spaced)):
-        other = f"is not what a load draws, as its name says {said[0]!r}"
-    return Quantity(bare, _ENDING.sub("", bare), unit, generic, part, other, kind)
+        unit, excluded = None, f"is in the unknown unit {scaled[0]!r}"
+    else:
+        excluded = _why_excluded(name, spaced, has_unit=unit is not None)
+    return Quantity(bare, _ENDING.sub("", bare), unit, generic, part, excluded, kind)
+
+
+def _why_excluded(name: str, spaced: str, *, has_unit: bool) -> str | None:
+    """Say why a name is not that of a load's power. `spaced` is its words in lower case."""
+    if not has_unit:
+        word = None if spaced.endswith("power") else _NOT_POWER.search(spaced)
+        if found := word or _OTHER_UNIT.search(name):
+            return f"is not power, as its name says {found[0]!r}"
+    # In "15 min", the word does not mean a minimum.
+    if found := _NOT_A_LOAD.search(re.sub(r"\b\d+ min\b", "", spaced)):
+        return f"is not what a load draws, as its name says {found[0]!r}"
+    return None
 
 
 def leg_of(label: str) -> Leg | None:
-    """None unless a label is a name of the aggregate, such as "total" or "mains_l1"."""
+    """Recognise a name of the aggregate, such as "total" or "mains_l1". Any other gives None."""
     match = _LEG.fullmatch(label)
     return Leg(match[1], match[0] != match[1]) if match else None

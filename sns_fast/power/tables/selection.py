@@ -1,7 +1,8 @@
-"""Which series are the aggregate, which are appliances, and which are left out."""
+"""Decide which series are the aggregate, which are appliances, and which are left out."""
 
 from collections import defaultdict
 from collections.abc import Iterable
+from pathlib import Path
 from shlex import quote
 
 from sns_fast.base.errors import SourceError
@@ -22,17 +23,17 @@ def select(
     config: ImportConfig,
     meters: Meters,
     *,
-    alone: bool,
+    is_only_source: bool,
     only_aggregate: bool,
 ) -> list[Role]:
-    """The roles that are meters. The others go to `meters.left_out`.
+    """Return the roles that are meters, and list the others in `meters.left_out`.
 
     Args:
-        roles: All of one house.
+        roles: All the roles of one house.
         named: The names in the options that this house has.
         config: The settings of the import.
-        meters: Gets the counts, the notes and what is left out.
-        alone: Whether the house's files are all that there are, and so cannot be parts of another.
+        meters: The counts, the notes and what is left out are added to this.
+        is_only_source: Whether there are no other files, of which this house could be a part.
         only_aggregate: Whether the house is of no use without an aggregate.
     """
     table, requested = roles[0].series.table, any(role.is_aggregate for role in roles)
@@ -41,33 +42,51 @@ def select(
     _choose_aggregate(_usable(roles), config)
     _leave_out_repeats(_usable(roles), config)
     found = any(role.is_aggregate for role in roles)
-    # One of several houses may have the usual name instead, but none may lack just one phase.
-    if (absent := [name for name in config.aggregate if name not in named]) and requested == found:
+    # A house that has none of the names in --aggregate may have the usual name instead. A house
+    # that has only some of them would lack a phase.
+    absent = [name for name in config.aggregate if name not in named]
+    lacks_a_part, lacks_all = requested and found, not requested and not found
+    if absent and (lacks_a_part or lacks_all):
         raise table.error(f"--aggregate {absent[0]!r} is none of {_titles(roles)}")
-    if not requested and not found:
-        usable = _usable(roles)
-        generic = any(role.said.generic and not role.request for role in usable)
-        unclear = generic or not usable or any(r.owner or r.kind == "energy" for r in usable)
-        if len(grouped(usable)) == 1 and (only_aggregate or (generic and alone)):
-            meters.notes.append(f"The aggregate is {usable[0].title!r}, its only series of power.")
-            for role in usable:
-                role.is_aggregate = True
-        elif only_aggregate or (unclear and not config.appliances and not config.column):
-            raise _no_aggregate(roles, alone=alone)
-        else:
-            meters.notes.append(
-                "No column is named aggregate, mains or total, so all were taken for appliances. "
-                "If one is the whole house, add --aggregate COLUMN."
-            )
+    if lacks_all:
+        _handle_no_aggregate(
+            roles, config, meters, is_only_source=is_only_source, only_aggregate=only_aggregate
+        )
     for role in roles:
-        if not (role.other or role.is_aggregate or role.request):
-            role.other = _why_no_appliance(role)
-        if role.other:
-            leave_out(role, role.other, meters)
+        if not (role.excluded or role.is_aggregate or role.request):
+            role.excluded = _why_no_appliance(role)
+        if role.excluded:
+            leave_out(role, role.excluded, meters)
     return _usable(roles)
 
 
+def _handle_no_aggregate(
+    roles: list[Role],
+    config: ImportConfig,
+    meters: Meters,
+    *,
+    is_only_source: bool,
+    only_aggregate: bool,
+) -> None:
+    """Take a single series for the aggregate, or take all for appliances, or refuse the table."""
+    usable = _usable(roles)
+    generic = any(role.quantity.generic and not role.request for role in usable)
+    unclear = generic or not usable or any(role.owner or role.kind == "energy" for role in usable)
+    if len(grouped(usable)) == 1 and (only_aggregate or (generic and is_only_source)):
+        meters.notes.append(f"The aggregate is {usable[0].title!r}, its only series of power.")
+        for role in usable:
+            role.is_aggregate = True
+    elif only_aggregate or (unclear and not config.appliances and not config.column):
+        raise _no_aggregate(roles, is_only_source=is_only_source)
+    else:
+        meters.notes.append(
+            "No column is named aggregate, mains or total, so all were taken for appliances. "
+            "If one is the whole house, add --aggregate COLUMN."
+        )
+
+
 def leave_out(role: Role, reason: str, meters: Meters) -> None:
+    """Record for the summary that a series was left out, and why."""
     is_plain = not role.owner or role.series.name.lower() in ("state", "column 2")
     name = role.title if is_plain else f"{role.owner}: {role.series.name}"
     meters.left_out.setdefault(name, reason)
@@ -75,15 +94,15 @@ def leave_out(role: Role, reason: str, meters: Meters) -> None:
 
 def _screen(role: Role, config: ImportConfig, meters: Meters) -> None:
     """Mark a series that holds no readings, and refuse one that was asked for and is no power."""
-    if role.other and role.request:
+    if role.excluded and role.request:
         advice = f"if it is watts, add {role.option('unit', 'W')}"
-        raise role.series.table.error(f"{role.title!r} {role.other}; {advice}")
-    if role.other:
+        raise role.series.table.error(f"{role.title!r} {role.excluded}; {advice}")
+    if role.excluded:
         return
     if not role.series.has_cells(config.missing):
-        role.other = "has no readings"
+        role.excluded = "has no readings"
     elif not role.request and role.series.is_text(config.missing):
-        role.other = "is text"
+        role.excluded = "is text"
         meters.counts["columns of text"] += 1
 
 
@@ -99,21 +118,23 @@ def _choose_aggregate(roles: list[Role], config: ImportConfig) -> None:
                 f"{first!r} and {second!r} could each be the aggregate; "
                 f"add --aggregate {quote(first)} or --aggregate {quote(second)}"
             )
-        whole = [role for role in best if not legs[role].is_part]
-        firsts: dict[object, object] = {}
-        for role in whole or best:
-            # A total is not added to its parts, nor to a second column of its name.
-            source = role.owner or role.series.index
-            role.is_aggregate = (
-                not whole or firsts.setdefault(role.series.table.path, source) == source
-            )
+        if whole := [role for role in best if not legs[role].is_part]:
+            # A total is not added to its parts, nor to a second column of the same name in a file.
+            first_in_file: dict[Path, str | int] = {}
+            for role in whole:
+                source = role.owner or role.series.index
+                first_source = first_in_file.setdefault(role.series.table.path, source)
+                role.is_aggregate = source == first_source
+        else:
+            for role in best:
+                role.is_aggregate = True
     for role in legs:
         if not role.is_aggregate:
-            role.other = "is another measure of the aggregate, or of a part of it"
+            role.excluded = "is another measure of the aggregate, or of a part of it"
 
 
 def _best_measures(roles: Iterable[Role], config: ImportConfig) -> list[Role]:
-    """Those of the best kind, of several that measure one thing."""
+    """Of several series that measure one thing, return those of the preferred kind."""
     order = ["power", "energy", "apparent"]
     if config.mains_power == "apparent":
         order = ["apparent", "power", "energy"]
@@ -128,8 +149,8 @@ def _leave_out_repeats(roles: list[Role], config: ImportConfig) -> None:
         by_source[role.series.table.path, role.request, role.owner or role.label].append(role)
     for group in by_source.values():
         kept = _best_measures(group, config)
-        # An owner's phases add up. Else its first column for all of them stands alone.
-        if whole := [role for role in kept if role.owner and not role.said.part]:
+        # An owner's phases are added up, unless it has a column for all of them together.
+        if whole := [role for role in kept if role.owner and not role.quantity.part]:
             first = min(whole, key=lambda role: role.series.name.lower() == "total")
             kept = [role for role in kept if role.series.index == first.series.index]
         _leave_out_others(group, kept)
@@ -144,16 +165,18 @@ def _leave_out_repeats(roles: list[Role], config: ImportConfig) -> None:
 
 def _leave_out_others(group: list[Role], kept: list[Role]) -> None:
     for role in set(group) - set(kept):
-        role.other = f"measures the same as {kept[0].series.entity or kept[0].series.name!r}"
+        role.excluded = f"measures the same as {kept[0].series.entity or kept[0].series.name!r}"
         role.request, role.is_aggregate = None, False
 
 
 def _why_no_appliance(role: Role) -> str | None:
-    if role.said.generic:
+    """Say why a series that no option names is not an appliance, or return None if it is one."""
+    if role.quantity.generic:
         return f"names no appliance; if it is one, add {role.option('column', 'LABEL')}"
     # Home Assistant's history gives no units, and has sensors of every kind.
-    is_unsaid = role.series.lists_changes and not role.unit and role.said.bare == role.said.label
-    if is_unsaid and not any(map(_is_appliance, (role.label, *role.label.split("_")[-1:]))):
+    names_no_quantity = not role.unit and role.quantity.bare == role.quantity.label
+    names_appliance = _is_appliance(role.label) or _is_appliance(role.label.split("_")[-1])
+    if role.series.lists_changes and names_no_quantity and not names_appliance:
         return (
             f"names neither power nor an appliance; if it is watts, add {role.option('unit', 'W')}"
         )
@@ -164,17 +187,18 @@ def _is_appliance(name: str) -> bool:
     return name == "plug" or appliance_type(LabelNames({})(name)) != "unknown"
 
 
-def _no_aggregate(roles: list[Role], *, alone: bool) -> SourceError:
+def _no_aggregate(roles: list[Role], *, is_only_source: bool) -> SourceError:
+    """Make the error for a table with no aggregate, with the options that would help."""
     table, usable = roles[0].series.table, _usable(roles)
     if not usable:
-        reasons = "; ".join(f"{role.title!r} {role.other}" for role in roles[:5])
+        reasons = "; ".join(f"{role.title!r} {role.excluded}" for role in roles[:5])
         return table.error(f"no column holds power: {reasons}")
-    generic = {role.title: role for role in usable if role.said.generic}
+    generic = {role.title: role for role in usable if role.quantity.generic}
     names = {*generic} or {role.title for role in usable}
     name = quote(names.pop()) if len(names) == 1 else "COLUMN"
     holds = "its rows hold the meters" if usable[0].series.entity else "its readings are"
     sentences = [f"{holds} {_titles(usable)}, and none is named aggregate, mains or total"]
-    if not alone:
+    if not is_only_source:
         sentences.append("If the files are meters of one house, add --join NAME")
     sentences.append(f"Add --aggregate {name} for the whole house, or for each phase or tariff")
     if len(usable) > 1 and all(role.owner and not role.series.entity for role in usable):
@@ -187,7 +211,7 @@ def _no_aggregate(roles: list[Role], *, alone: bool) -> SourceError:
 
 
 def _usable(roles: list[Role]) -> list[Role]:
-    return [role for role in roles if not role.other]
+    return [role for role in roles if not role.excluded]
 
 
 def _titles(roles: list[Role]) -> str:

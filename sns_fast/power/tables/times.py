@@ -1,4 +1,4 @@
-"""Which columns of a table hold its times, and those as Unix seconds."""
+"""Find the columns that hold a table's times, and convert them to Unix seconds."""
 
 import re
 from collections import Counter
@@ -11,7 +11,7 @@ import polars as pl
 from sns_fast.base.labels import words
 from sns_fast.base.text.dates import parse_dates
 from sns_fast.base.text.lines import CellError
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float64Array, IntArray
 from sns_fast.power.config import ImportConfig
 from sns_fast.power.tables.abbreviations import parse_times
 from sns_fast.power.tables.files import Table
@@ -28,26 +28,34 @@ _SAMPLED_ROWS = 200
 class Stamps:
     """The times of a table's rows."""
 
-    seconds: Array
-    """float64, with NaN for a blank. In an hour that the clocks repeat, of its first pass."""
-    later: Array | None
-    """The same with the second pass of that hour; None if the times were not local."""
+    seconds: Float64Array
+    """Unix seconds, with NaN for a blank. Where the clocks repeat an hour, it is the first pass."""
+    later: Float64Array | None
+    """The same with the second pass of that hour, or None if the times were not local."""
     name: str
-    """That of the column of times, as words."""
+    """The name of the column of times, as words."""
     columns: list[int]
-    """All that hold dates or times."""
+    """All the columns that hold dates or times."""
     timezone: str | None
 
-    def of_rows(self, rows: Array | slice, counts: Counter[str]) -> Array:
-        """One meter's times. A repeated hour's second pass begins where time goes back."""
+    def of_rows(self, rows: IntArray | slice, counts: Counter[str]) -> Float64Array:
+        """Return one meter's times. A repeated hour's second pass begins where time goes back."""
         early = self.seconds[rows]
-        if self.later is None or not len(twice := np.flatnonzero(self.later[rows] > early)):
+        if self.later is None:
             return early
-        early, late = early.copy(), self.later[rows]
+        late = self.later[rows]
+        twice = np.flatnonzero(late > early)
+        if not len(twice):
+            return early
+        early = early.copy()
         counts["times in a repeated hour"] += len(twice)
-        twice = twice[::-1] if np.nansum(np.sign(np.diff(early))) < 0 else twice
-        for hour in np.split(twice, np.flatnonzero(np.abs(np.diff(early[twice])) > 86_400) + 1):
-            if len(steps := np.diff(early[hour])) and steps.min() < 0:
+        is_newest_first = np.nansum(np.sign(np.diff(early))) < 0
+        if is_newest_first:
+            twice = twice[::-1]
+        new_years = np.flatnonzero(np.abs(np.diff(early[twice])) > 86_400) + 1
+        for hour in np.split(twice, new_years):
+            steps = np.diff(early[hour])
+            if len(steps) and steps.min() < 0:
                 second = hour[steps.argmin() + 1 :]
             else:
                 # In a sorted table, the two passes of each time lie side by side.
@@ -57,7 +65,7 @@ class Stamps:
 
 
 def read_stamps(table: Table, config: ImportConfig, counts: Counter[str]) -> Stamps:
-    """A ValueError says what cannot be read."""
+    """Read the times of a table's rows, or raise a ValueError that says what is wrong."""
     chosen, columns = _choose(table, config)
     column = table.cells[:, chosen[0]]
     if len(chosen) > 1:
@@ -87,7 +95,10 @@ def read_stamps(table: Table, config: ImportConfig, counts: Counter[str]) -> Sta
 
 
 def _choose(table: Table, config: ImportConfig) -> tuple[list[int], list[int]]:
-    """The column of times, or those of the date and the clock; and all columns of such kinds."""
+    """Return the columns to read the times from, and all columns that hold dates or times.
+
+    The first list has one column, or that of the date and then that of the time of day.
+    """
     names = [time_name(name) for name in table.header.names]
     dates, clocks, days = [], [], []
     for n, column in enumerate(table.cells.head(_SAMPLED_ROWS).drop("line")):
@@ -105,6 +116,7 @@ def _choose(table: Table, config: ImportConfig) -> tuple[list[int], list[int]]:
                 days.append(n)
 
     def rank(n: int) -> tuple[bool, bool, int, bool]:
+        """Prefer a full time to a date, a start to an end, a known name, and UTC, in that order."""
         known = TIMES.index(names[n]) if names[n] in TIMES else len(TIMES)
         is_utc = words(table.header.names[n]).endswith("utc")
         return n in days and not clocks, "end" in names[n].split("_"), known, not is_utc
@@ -118,7 +130,7 @@ def _choose(table: Table, config: ImportConfig) -> tuple[list[int], list[int]]:
 
 
 def _zone_in(name: str) -> str | None:
-    """The zone that a column's name states, as in "Time (America/Denver)" or "Date/time UTC"."""
+    """Find the zone that a column's name states, as "Time (America/Denver)" or "Time UTC" do."""
     if stated := re.search(
         r"(?i)(?<![a-z])(?:utc|gmt)(?![a-z]) ?([-+]\d\d?)?(:?00)?([\d:])?", name
     ):
@@ -131,18 +143,18 @@ def _zone_in(name: str) -> str | None:
     return next((zone for zone in available_timezones() if zone.lower() in places), None)
 
 
-def _seconds(column: pl.Series) -> Array:
+def _seconds(column: pl.Series) -> Float64Array:
     return np.asarray(column.dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6)
 
 
 def _parse(column: pl.Series, order: str | None, *, zone_is_known: bool) -> pl.Series:
-    """Datetimes, or Unix seconds."""
+    """Parse a column as datetimes or, if it holds Unix times in any unit, as seconds."""
     if not column.count():
         raise ValueError("it has no times; name their column with --time COLUMN")
     if column.dtype in (pl.Date, pl.Datetime):
         return column.cast(pl.Datetime) if column.dtype == pl.Date else column
     first = str(column.drop_nulls()[0])
-    # No Unix time since 1976 and before 2030 begins with 19 or 20.
+    # This is a date such as 20240331. No Unix time from 1976 to 2029 begins with 19 or 20.
     if re.fullmatch(r"(19|20)[0-9]{6}([0-9]{2}){0,3}", first):
         padded = column.cast(pl.String).str.pad_end(14, "0")
         return parse_dates(padded.str.slice(0, 8) + " " + padded.str.slice(8), order)
@@ -160,7 +172,7 @@ def _parse(column: pl.Series, order: str | None, *, zone_is_known: bool) -> pl.S
     if numbers.null_count() > column.null_count():
         row = (numbers.is_null() & column.is_not_null()).arg_true()[0]
         raise CellError(f"cannot read the time {column[row][:50]!r}", row)
-    # Any date since 1973 tells seconds from their thousandths by its size.
+    # For any date since 1973, the size of the number shows its unit.
     sample = numbers.drop_nulls().drop_nans().gather_every(len(numbers) // 10_000 + 1).to_numpy()
     typical = float(np.median(sample)) if len(sample) else 0.0
     for unit in (1, 1e3, 1e6, 1e9):
