@@ -20,7 +20,7 @@ _STRIDE, _POOLS = 8, (5, 10, 20, 30)
 
 
 class ConvSettings(Section):
-    """The first layer's width; the others are multiples of it."""
+    """The size of the network. `width` is that of the first layer, and the others are multiples."""
 
     width: Annotated[int, Field(ge=1, le=512)] = 32
     dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1

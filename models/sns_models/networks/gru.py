@@ -14,7 +14,7 @@ from sns_models.power.windows import MARGIN
 
 
 class GruSettings(Section):
-    """The first recurrent layer's width; the second has twice as much."""
+    """The size of the network. The second recurrent layer has twice the `width` of the first."""
 
     width: Annotated[int, Field(ge=1, le=1024)] = 64
     dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.1

@@ -29,8 +29,9 @@ class Seq2PointSettings(Section):
 class Seq2Point(PowerNetwork):
     """Five convolutions and a dense layer give the power at the midpoint of 2 * margin + 1 samples.
 
-    A longer window holds many such midpoints. No convolution is padded, so their windows share all
-    of them, and the dense layer is one more convolution. The values are those of one at a time.
+    A longer window holds many such midpoints. No convolution is padded, so the midpoints can share
+    their convolutions, and the dense layer becomes one more convolution. The result is the same as
+    that of one midpoint at a time.
     """
 
     Settings = Seq2PointSettings
@@ -48,7 +49,7 @@ class Seq2Point(PowerNetwork):
             self.convolutions.extend([nn.Conv1d(inputs, outputs, kernel), nn.ReLU()])
         self.dense = nn.Conv1d(_WIDTHS[-1], settings.dense, 2 * facts.margin + 1 - lost)
         self.output = nn.Linear(settings.dense, len(facts.appliances))
-        # Torch's own start shrinks the signal in each layer, and a short budget never recovers.
+        # Torch's initial weights shrink the signal in each layer, and short runs never recover.
         for name, values in self.convolutions.named_parameters():
             if name.endswith("weight"):
                 nn.init.kaiming_normal_(values, nonlinearity="relu")
@@ -81,13 +82,13 @@ class Seq2Point(PowerNetwork):
 
 
 def _by_fourier(layer: nn.Conv1d, features: Tensor) -> Tensor:
-    """What `layer` gives for (batch, channels, time), at a small part of a long kernel's cost."""
+    """Apply `layer` to (batch, channels, time) by FFT, which is much faster for a long kernel."""
     assert layer.bias is not None
     size = features.shape[2]
     with torch.autocast("cpu", enabled=False):
         signal = torch.fft.rfft(features.float()).permute(2, 0, 1)
         kernel = torch.fft.rfft(layer.weight, size).permute(2, 1, 0)
-        # This is the product with the kernel's conjugate, which is too large to copy for that.
+        # We need signal * conj(kernel). The kernel is large, so the other two are conjugated.
         product = (signal.conj().contiguous() @ kernel.contiguous()).conj().permute(1, 2, 0)
         sums: Tensor = torch.fft.irfft(product, size)
         return sums[:, :, : size - layer.kernel_size[0] + 1] + layer.bias[:, None]

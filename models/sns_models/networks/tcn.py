@@ -16,9 +16,9 @@ from sns_models.power.windows import SCALE
 if TYPE_CHECKING:
     from optuna import Trial
 
-_STRIDE = 8
+_STRIDE = 8  # steps in a group
 _DILATIONS = (1, 2, 4, 8, 16)
-_FLOOR_SPANS = (9, 33, 129)
+_FLOOR_SPANS = (9, 33, 129)  # in steps
 _FEATURES = 2 * (4 + len(_FLOOR_SPANS))
 _DETAIL_SPANS = (2, 8)  # in steps
 _DETAIL_WIDTH, _DETAIL_FEATURES = 16, 2 * (2 + len(_DETAIL_SPANS))
@@ -26,10 +26,12 @@ _SMALL_WATTS, _LARGE_WATTS = 10.0, 1000.0
 
 
 class TcnSettings(Section):
-    """The width at each step, and the layers of the context, which is three times as wide."""
+    """The size of the network."""
 
     width: Annotated[int, Field(ge=1, le=512)] = 32
+    """The channels of the layers that work on steps. Those on groups have three times as many."""
     blocks: Annotated[int, Field(ge=1, le=64)] = 8
+    """The number of layers that work on groups."""
     step_seconds: Annotated[int, Field(ge=1)] | None = None
     """Samples are pooled to steps of about this length. With None, each sample is a step."""
 
@@ -52,6 +54,7 @@ class Tcn(PowerNetwork):
         self.padding = (padding // 2, padding - padding // 2)
         first = self.padding[0] + facts.margin
         self.kept = slice(first, first + facts.window - 2 * facts.margin)
+        # Each appliance has a logit, its power when ON and its power when OFF.
         outputs = 3 * len(facts.appliances)
         self.detail = _Detail(self.pooled, width, outputs) if self.pooled > 1 else None
         self.encoder = nn.Sequential(nn.Linear(_FEATURES, width), _Block(width, 1))
@@ -62,7 +65,7 @@ class Tcn(PowerNetwork):
         self.overall = nn.Linear(wide, wide)
         self.ungroup = nn.Linear(wide, _STRIDE * width)
         self.decoder = nn.Sequential(_Block(width, 1), _Block(width, 2))
-        self.head = nn.Linear(width, 3 * len(facts.appliances))
+        self.head = nn.Linear(width, outputs)
         # Each appliance starts at its mean power when ON, however large or small that is.
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.zeros_(self.head.bias)
@@ -80,6 +83,7 @@ class Tcn(PowerNetwork):
         fine = self.encoder[1](fine)
         half = len(self.context) // 2
         coarse = self.context[:half](self.group(fine.unflatten(1, (-1, _STRIDE)).flatten(2)))
+        # Halfway, each group also learns of the whole window through its mean.
         coarse = self.context[half:](coarse + self.overall(coarse.mean(1, keepdim=True)))
         fine = self.decoder(fine + self.ungroup(coarse).view_as(fine))
         outputs = self.head(fine)
@@ -97,7 +101,7 @@ class Tcn(PowerNetwork):
 
 
 class _Detail(nn.Module):
-    """What happens within a step: it reads ripple and inrush, and places edges to the sample."""
+    """The layers that work on samples. They see ripple and inrush, and place edges exactly."""
 
     def __init__(self, pooled: int, width: int, outputs: int) -> None:
         super().__init__()
@@ -109,18 +113,21 @@ class _Detail(nn.Module):
         nn.init.normal_(self.head.weight, std=0.01)
 
     def read(self, watts: Tensor) -> tuple[Tensor, Tensor]:
-        """Each sample's embedding, and what the samples of each step say together."""
+        """Return each sample's embedding, and a summary of the samples of each step."""
         samples = self.embed(_uncompiled(_detail_features)(watts, self.pooled))
         return samples, self.group(samples.relu().unflatten(1, (-1, self.pooled)).flatten(2))
 
     def refine(self, samples: Tensor, steps: Tensor, outputs: Tensor) -> Tensor:
-        """The `outputs` of each step, corrected for each of its samples."""
+        """Turn the `outputs` of each step into those of its samples, by adding a correction."""
         changes = self.head((samples + self.ungroup(steps).view_as(samples)).relu())
         return (torch.unflatten(changes, 1, (-1, self.pooled)) + outputs[:, :, None]).flatten(1, 2)
 
 
 class _Dilated(nn.Conv2d):
-    """Over (batch, time, channels). Channels-last, a CPU's fast layout, exists only in 2-D."""
+    """A dilated convolution over (batch, time, channels).
+
+    It is two-dimensional because only then does torch have channels-last, a CPU's fast layout.
+    """
 
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__(width, width, (1, 3), padding=(0, dilation), dilation=(1, dilation))
@@ -150,14 +157,14 @@ class _ContextBlock(nn.Module):
 
 
 def _uncompiled(features: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """Inductor is very slow to simplify the indices of nested paddings, and these learn nothing."""
+    """Keep a function from `torch.compile`, which is very slow to simplify its nested paddings."""
     if torch.compiler.is_compiling() and not torch.compiler.is_exporting():
         features = torch.compiler.disable(features)  # type: ignore[no-untyped-call]
     return features
 
 
 def _features(watts: Tensor) -> Tensor:
-    """Changes, and heights over floors of several spans, as (batch, time, features)."""
+    """Compute the changes and the heights over several floors, as (batch, time, features)."""
     before, after = _changes(watts)
     floors = [watts.amin(1, keepdim=True), *(floor_of(watts, span) for span in _FLOOR_SPANS)]
     return _scaled([before, after, before + after, *(watts - floor for floor in floors)])
@@ -169,26 +176,32 @@ def _detail_features(watts: Tensor, pooled: int) -> Tensor:
 
 
 def _changes(watts: Tensor) -> tuple[Tensor, Tensor]:
-    """The change into each value, and the change out of it."""
+    """Return the change into each value, and the change out of it."""
     changes = functional.pad(watts, (1, 1), mode="replicate").diff()
     return changes[:, :-1], changes[:, 1:]
 
 
 def _scaled(features: list[Tensor]) -> Tensor:
-    """Each in watts and compressed, so that a fridge shows beside a kettle, also in bfloat16."""
+    """Give each feature on a logarithmic and on a linear scale.
+
+    On the logarithmic one a fridge still shows beside a kettle, even in bfloat16.
+    """
     plain = torch.stack(features, 1)
     compressed = (plain.abs() / _SMALL_WATTS).log1p() * plain.sign() / 2
     return torch.cat([compressed, plain / _LARGE_WATTS], 1).mT.contiguous()
 
 
 def floor_of(watts: Tensor, span: int) -> Tensor:
-    """What is left without the loads that last under `span` samples: a morphological opening."""
+    """Remove the loads that last under `span` samples. This is a morphological opening."""
     return -_running_minimum(-_running_minimum(watts, span), span)
 
 
 def _running_minimum(values: Tensor, span: int) -> Tensor:
-    """By doubling the span, since pooling takes time in proportion to it."""
-    values, covered = functional.pad(values, (span // 2, span // 2), mode="replicate"), 1
-    while shift := min(covered, span - covered):
-        values, covered = torch.minimum(values[:, shift:], values[:, :-shift]), covered + shift
+    """Take the minimum around each value. Doubling the span in each pass is faster than pooling."""
+    values = functional.pad(values, (span // 2, span // 2), mode="replicate")
+    covered = 1
+    while covered < span:
+        shift = min(covered, span - covered)
+        values = torch.minimum(values[:, shift:], values[:, :-shift])
+        covered += shift
     return values

@@ -1,1 +1,1 @@
-"""Models that tell from a house's aggregate power what each appliance takes."""
+"""Train, score and use models that estimate each appliance's power from a house's aggregate."""

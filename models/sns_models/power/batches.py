@@ -2,25 +2,26 @@
 
 import torch
 
-from sns_fast.toolkit import Array, Remixer
+from sns_fast.toolkit import IntArray, Remixer
 from sns_models.tasks import Batch
 
 
 def make_batch(
-    remixer: Remixer, margin: int, rows: Array, seed: int, epoch: int, device: torch.device
+    remixer: Remixer, margin: int, rows: IntArray, seed: int, epoch: int, device: torch.device
 ) -> Batch:
-    """The `aggregate`, (rows, window), and the `power` and `status` inside its margins.
+    """Make the batch of the windows numbered `rows`.
 
-    Those two are (rows, time, appliances). All three are views of one block. For a GPU it is
-    pinned, so the batch crosses in one copy that nothing waits for. Torch does not hand that memory
-    out again until the copy has ended.
+    Its `aggregate` has the shape (rows, window). Its `power` and `status` leave out the margins,
+    and have the shape (rows, time, appliances). All three are views of one block of memory. For a
+    GPU the block is pinned, so it is sent in one copy that nothing waits for. Torch does not reuse
+    that memory until the copy has ended.
     """
     pinned, window = device.type == "cuda", remixer.size
     shape = (len(rows), remixer.channels, window)
     block = torch.empty(shape, dtype=torch.float32, device="cpu", pin_memory=pinned)
     remixer.fill(rows, block.numpy(), seed=seed, epoch=epoch)
     block = block.to(device, non_blocking=pinned)
-    # Each operation of torch's costs as much as a window, so each view is made in one.
+    # One operation of torch costs as much as filling a window, so each view is made in one.
     row, appliances = remixer.channels * window, remixer.channels // 2
     labels, strides = (len(rows), window - 2 * margin, appliances), (row, 1, window)
     return {

@@ -12,32 +12,37 @@ from sns_models.settings import RunConfig
 
 Method: TypeAlias = Literal["mp", "vs", "at", "auto"]
 
-_THREE = ["dishwasher", "fridge", "washing_machine"]
-_FIVE = ["dishwasher", "fridge", "kettle", "microwave", "washing_machine"]
+_PAPER_APPLIANCES = ["dishwasher", "fridge", "washing_machine"]
+_REFIT_APPLIANCES = ["dishwasher", "fridge", "kettle", "microwave", "washing_machine"]
 
 
 class Data(Section):
-    """Which houses and appliances, and how they are split in time."""
+    """The houses and appliances to learn from, how they are split in time, and their windows."""
 
     model_config = Section.model_config | {"coerce_numbers_to_str": True}
 
     appliances: list[str] | None = None
     houses: list[str] | None = None
     held_out: list[str] = []
+    """The houses that are not trained on, and are scored whole."""
     scored: list[str] | None = None
+    """The training houses whose later parts validate and test. By default, all."""
     fractions: tuple[PositiveFloat, PositiveFloat, NonNegativeFloat] = (0.8, 0.1, 0.1)
+    """The shares of each house's time for training, validation and test."""
     whole_under_days: NonNegativeFloat = 0.0
-    """Where houses are held out, those that are shorter than this train on all of their time."""
+    """If any house is held out, a training house with fewer days than this is not split."""
     also: dict[str, list[str]] = {}
-    """Further stores to learn from, each with its houses; none means all."""
+    """Further stores to learn from, each with the houses to take. An empty list means all."""
     window: Annotated[int, Field(ge=2, le=2**16)] | Literal["auto"] = INPUT
     """The samples that a network reads at once. "auto" is some hours of them."""
     margin: Annotated[int, Field(ge=0)] = MARGIN
     """The samples at each end of a window for which it gives nothing."""
     centred: bool = True
-    """Whether a window's mean is taken from it."""
+    """Whether a window's mean is subtracted from it."""
     random_offsets: bool = True
+    """Whether the windows begin at other samples in each epoch."""
     remix: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """The share of the training windows that are remixed."""
     lifelike: bool = False
     """Remix with one device of each appliance in a window, and allow for meters that lag."""
     simulated: Annotated[float, Field(ge=0, le=1)] = 0.0
@@ -45,7 +50,7 @@ class Data(Section):
 
     @field_validator("also", mode="before")
     @classmethod
-    def _stores(cls, given: Any) -> Any:
+    def _parse_stores(cls, given: Any) -> Any:
         """Stores may be given as a list too, each as STORE or STORE=HOUSE,HOUSE."""
         if isinstance(given, Mapping):
             return {str(store): houses for store, houses in given.items()}
@@ -72,24 +77,29 @@ class Data(Section):
 
 
 class Targets(Section):
-    """What counts as ON, and the weight of getting it right."""
+    """What counts as ON, and how the loss weighs status and power."""
 
     method: Method | None = None
     at: dict[str, tuple[NonNegativeFloat, NonNegativeFloat, NonNegativeFloat]] = {}
+    """For each label, the threshold in watts, and the shortest pause and run in minutes."""
     weight: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The weight of status in the loss. The rest is the weight of power."""
     usual: bool = False
     """Whether "at" has the usual values for kettle and microwave, beside the paper's three."""
     error: Literal["squared", "absolute", "standardized", "bert4nilm"] = "squared"
     balance: Annotated[float, Field(ge=0, le=1)] = 0.0
-    """An appliance's status weighs as its share of time ON to the power of minus this."""
+    """How much a rare appliance is favoured. Its status is weighted by `on_share ** -balance`."""
     on_weights: dict[str, PositiveFloat] = {}
-    """By label, how much a missed ON weighs beside a false one, where that is not 1."""
+    """For each label, the cost of a missed ON relative to a false ON. By default it is 1."""
     masked: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """For bert4nilm, the share of a training window that is hidden, and alone counts."""
+    """For bert4nilm, the share of a training window that is hidden. The loss covers only that."""
     filter_status: bool = False
+    """Whether the rule's two durations also apply to the predicted status."""
 
 
 class PowerConfig(RunConfig):
+    """The settings of a run on household power. `docs/power-models.md` describes each of them."""
+
     data: Data = Data()
     targets: Targets = Targets()
 
@@ -118,14 +128,14 @@ class PowerConfig(RunConfig):
 
 
 DEFAULTS: dict[str, dict[str, Any]] = {"data": {"whole_under_days": 3}, "targets": {"usual": True}}
-"""What every new run has. A stored run that lacks one of these keys has its field's default."""
+"""The settings of every new run. A stored run that lacks one of them gets the field's default."""
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "ukdale": {"data": {"appliances": _THREE, "houses": ["2", "5"], "held_out": ["1"]}},
-    "refit": {"data": {"appliances": _FIVE, "held_out": ["2", "5", "9", "15", "20"]}},
+    "ukdale": {"data": {"appliances": _PAPER_APPLIANCES, "houses": ["2", "5"], "held_out": ["1"]}},
+    "refit": {"data": {"appliances": _REFIT_APPLIANCES, "held_out": ["2", "5", "9", "15", "20"]}},
     "paper": {
         "data": {
-            "appliances": _THREE,
+            "appliances": _PAPER_APPLIANCES,
             "houses": ["1", "2", "5"],
             "scored": ["1"],
             "random_offsets": False,

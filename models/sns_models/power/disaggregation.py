@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic_core import to_jsonable_python
 
 from sns_fast import Household
-from sns_fast.toolkit import Array, Table, html, stretches
+from sns_fast.toolkit import Float32Array, FloatArray, Table, html, stretches
 from sns_models.power import energy_tables
 from sns_models.power.energy import (
     JOULES_TO_A_KWH,
@@ -34,28 +35,43 @@ _MOST_RUNS_PRINTED = 10
 
 @dataclass(frozen=True)
 class Disaggregation(Prediction):
-    """Series on the run's period, with NaN in the gaps of the aggregate, and their energies.
+    """What a power model finds in a meter's readings: series, daily energies and runs.
 
-    Each series has the shape (time,). Power is in watts, and the appliances' never adds up to more
-    than the aggregate.
+    Each series has the shape (time,), with NaN in the gaps of the aggregate. Power is in watts, and
+    the appliances never add up to more than the aggregate.
+
+    Examples:
+        >>> import sns_models
+        >>> found = sns_models.predict("tcn", [500.0] * 2880)  # two days, one value a minute
+        >>> found.power["fridge"].shape
+        (2880,)
+        >>> [round(day.total_kwh, 1) for day in found.days]
+        [12.0, 12.0]
+        >>> list(found.days[0].kwh)[-1]  # what no appliance explains
+        'other'
     """
 
     formats = (".csv", ".parquet", ".html", *PICTURES)
 
-    time: Array
-    """The start of each bin in UTC; from 1970 for a plain array."""
-    aggregate: Array
-    power: dict[str, Array]
-    status: dict[str, Array]
+    time: NDArray[np.datetime64]
+    """The start of each bin, in UTC. For a plain array of watts, it is counted from 1970."""
+    aggregate: Float32Array
+    """The power of the whole house."""
+    power: dict[str, Float32Array]
+    """The estimated power of each appliance."""
+    status: dict[str, Float32Array]
+    """For each appliance, 1 where it is estimated to be ON and 0 where it is OFF."""
     methods: dict[str, str]
+    """For each appliance, the thresholding method that defines ON."""
     period: int
+    """The seconds in a bin."""
     notes: list[str]
     sources: tuple[str, ...] = ()
     """The files or folders that were read."""
     simulated: bool = False
     """Whether the model was trained on simulated houses."""
     timezone: str | None = None
-    """That of the house's clocks. Where it is unknown, days and clock times are in UTC."""
+    """The zone of the house's clocks. Where it is unknown, days and clock times are in UTC."""
     rows: Rows = "samples"
     """What a row is when it is saved as a table."""
 
@@ -70,7 +86,13 @@ class Disaggregation(Prediction):
         return activations(self._house, self.status)
 
     def totals(self) -> dict[str, Any]:
-        """The energies over the whole series, and how much of it is missing."""
+        """Add up the whole series.
+
+        Returns:
+            Under "appliances", each one's "kwh", "hours_on" and number of "activations". The
+            meter's energy is under "total_kwh", of which "other_kwh" is unexplained, and what it
+            fed into the grid is under "exported_kwh". "samples" and "missing" count the bins.
+        """
         appliances = {
             name: {
                 "method": self.methods[name],
@@ -92,10 +114,21 @@ class Disaggregation(Prediction):
         }
 
     def to_json(self) -> dict[str, Any]:
+        """Give what `--json` prints.
+
+        Returns:
+            The keys of `totals`, and the lists "days" and "runs".
+        """
         days, runs = to_jsonable_python(self.days), to_jsonable_python(self.runs)
         return self.totals() | {"days": days, "runs": runs}
 
     def tables(self) -> list[Table]:
+        """Give the result as tables.
+
+        Returns:
+            The kWh of each appliance, and then the days or the runs if `rows` asks for those.
+            Otherwise the days, or the months of a long series, and the largest runs follow.
+        """
         totals = energy_tables.totals(self.totals(), self._rest)
         names = [*self.power, self._rest]
         if self.rows == "runs":
@@ -107,14 +140,29 @@ class Disaggregation(Prediction):
         return [totals, by_time(self.days, names), self._largest_runs()]
 
     def summary(self) -> list[str]:
+        """Give the lines that are printed with the tables.
+
+        Returns:
+            The notes, the zone of the clock times, and the numbers of samples and of gaps.
+        """
         missing = int(np.isnan(self.aggregate).sum())
         samples = f"{len(self.time):,} samples, {missing:,} in gaps."
         return [*self._remarks(), f"{samples} --out writes a table of them, or a page."]
 
     def inputs(self) -> list[object]:
+        """List what `save` must not write over.
+
+        Returns:
+            The files and folders that were read.
+        """
         return list(self.sources)
 
     def write(self, path: Path) -> None:
+        """Write the file for `save`, which first checks that nothing would be lost.
+
+        Args:
+            path: The file. Its suffix chooses a page, a picture or a table.
+        """
         suffix = path.suffix.lower()
         if suffix == ".html":
             write_file(path, self._page().encode())
@@ -140,7 +188,7 @@ class Disaggregation(Prediction):
         return f"{title} (model trained on simulated data)" if self.simulated else title
 
     def _remarks(self) -> list[str]:
-        """The notes, and how to read the days."""
+        """Return the notes, and sentences that say how to read the days."""
         remarks = [*self.notes]
         if self.timezone:
             remarks.append(f"Days and clock times are those of {self.timezone}.")
@@ -195,7 +243,8 @@ class Disaggregation(Prediction):
     def _table_of_samples(self, *, rounded: bool) -> "pl.DataFrame":
         import polars as pl  # it is slow to import
 
-        aggregate, power = self.aggregate, np.array(list(self.power.values()))
+        aggregate: FloatArray = self.aggregate
+        power: FloatArray = np.array(list(self.power.values()))
         if rounded:
             aggregate, power = _in_tenths(aggregate, power)
         columns = [
@@ -218,7 +267,7 @@ class Disaggregation(Prediction):
         ]
         for name in (*self.power, self._rest):
             columns.append(pl.Series(f"{name}_kwh", [d.kwh.get(name) for d in days], pl.Float64))
-        # These two end otherwise, so that no appliance's column can have their name.
+        # These two names do not end in _kwh, so no appliance's column can have the same name.
         columns.append(pl.Series("kwh_total", [day.total_kwh for day in days], pl.Float64))
         columns.append(pl.Series("kwh_exported", [day.exported_kwh for day in days], pl.Float64))
         return pl.DataFrame(columns)
@@ -245,9 +294,8 @@ class Disaggregation(Prediction):
         )
 
 
-def _in_tenths(aggregate: Array, power: Array) -> tuple[Array, Array]:
-    """Watts to one decimal. Where rounding would lift the appliances past the aggregate, they are
-    rounded down."""
+def _in_tenths(aggregate: FloatArray, power: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Round watts to one decimal, but down where the appliances would then exceed the aggregate."""
     limit, tenths = np.rint(aggregate * np.float64(10)), power * np.float64(10)
     nearest = np.rint(tenths)
     return limit / 10, np.where(nearest.sum(axis=0) < limit, nearest, np.floor(tenths)) / 10

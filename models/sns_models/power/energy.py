@@ -1,4 +1,4 @@
-"""From estimated watts to the energy of each day, and of each run of an appliance."""
+"""Compute from estimated watts the energy of each day, and of each run of an appliance."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from datetime import date, datetime
 import numpy as np
 
 from sns_fast import Household
-from sns_fast.toolkit import Array, days_of, stretches, zone_of
+from sns_fast.toolkit import Float32Array, Minutes, days_of, stretches, zone_of
 
 JOULES_TO_A_KWH = 3.6e6
 
@@ -18,16 +18,16 @@ class Day:
 
     date: date
     hours: float
-    """Those with readings."""
+    """The hours that have readings."""
     complete: bool
     """Whether all of it has readings. Where the clocks change, that is 23 or 25 hours."""
     kwh: dict[str, float]
-    """Of each appliance and, last, of the rest as "other". They add up to `total_kwh`. It is empty
-    on a day with no readings."""
+    """The energy of each appliance, and last that of the rest as "other". These add up to
+    `total_kwh`. It is empty on a day with no readings."""
     total_kwh: float | None
-    """What the meter drew from the grid; None on a day with no readings."""
+    """The energy that was drawn from the grid, or None on a day with no readings."""
     exported_kwh: float | None
-    """What it fed into the grid, while the aggregate was negative."""
+    """The energy that was fed into the grid, while the aggregate was negative."""
 
 
 @dataclass(frozen=True)
@@ -37,19 +37,19 @@ class Activation:
     appliance: str
     start: datetime
     end: datetime
-    minutes: float
+    minutes: Minutes
     kwh: float
     complete: bool
     """False if it touches a gap or an end of the readings, and so may have been longer."""
 
 
 def name_of_the_rest(labels: Collection[str]) -> str:
-    """What the energy that no appliance explains is called. No label has a space."""
+    """Name the energy that no appliance explains. No label has a space, so "all other" is free."""
     return "all other" if "other" in labels else "other"
 
 
 def daily_energy(house: Household) -> list[Day]:
-    """Each day of a house whose appliances never add up to more than its aggregate."""
+    """Add up each day of a house. Its appliances must never add up to more than its aggregate."""
     days, to_kwh = days_of(house), house.period / JOULES_TO_A_KWH
     known = days.sums(np.isfinite(house.aggregate))
     drawn = days.sums(np.maximum(house.aggregate, 0)) * to_kwh
@@ -74,8 +74,8 @@ def daily_energy(house: Household) -> list[Day]:
     return result
 
 
-def activations(house: Household, status: dict[str, Array]) -> list[Activation]:
-    """The runs of all appliances, in the order of their starts, by the house's own clocks."""
+def activations(house: Household, status: dict[str, Float32Array]) -> list[Activation]:
+    """List the runs of all appliances in the order of their starts, by the house's own clocks."""
     zone = zone_of(house.timezone)
     runs: list[tuple[int, int, str, float, bool]] = []
     known = np.pad(np.isfinite(house.aggregate), 1)

@@ -1,6 +1,6 @@
 """Stacked pictures of where a house's energy went."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from typing import Any
@@ -8,27 +8,28 @@ from typing import Any
 import matplotlib.dates as mdates
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.markers import CARETDOWN
 from matplotlib.patches import Patch
 
 from sns_fast import Household
-from sns_fast.toolkit import Array, rebin, styled, zone_of
+from sns_fast.toolkit import BoolArray, FloatArray, rebin, styled, zone_of
 from sns_models.power.energy import Day, name_of_the_rest
 
-# Matplotlib's own, less its grey, which is for the rest.
+# These are Matplotlib's colours without its grey, since grey is for the unexplained rest.
 _COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")
 _REST = "0.8"
 _GAP: dict[str, Any] = {"facecolor": "none", "edgecolor": "0.7", "hatch": "////", "linewidth": 0}
 _STEPS = (60, 120, 300, 600, 900, 1800)
-"""Seconds. Finer steps would be thinner than a pixel, and a kettle would fade."""
+"""The seconds in a drawn step. A step must be wider than a pixel, or a kettle would fade."""
 _MOST_STEPS = 320
 _MOST_DAYS_AS_BARS = 92
 _MOSTLY_READ = 0.9
-"""A bar that lacks less of its readings would look no different, so it is not marked."""
+"""A bar with this share of its readings looks like a whole one, so it is not marked."""
 
 
 @styled
 def draw_power(house: Household, groups: dict[str, list[str]]) -> Figure:
-    """The appliances' power, stacked up to the aggregate, against the house's clocks."""
+    """Draw the appliances' power, stacked up to the aggregate, against the house's clocks."""
     house = replace(house, power=_grouped(house.power, groups))
     span = len(house.aggregate) * house.period
     fitting = (step for step in (house.period, *_STEPS) if span <= step * _MOST_STEPS)
@@ -52,13 +53,14 @@ def draw_power(house: Household, groups: dict[str, list[str]]) -> Figure:
 
 @styled
 def draw_days(days: Sequence[Day], groups: dict[str, list[str]], rest: str) -> Figure:
-    """The energy of each day, stacked up to the meter's total. Many days are shown by week."""
+    """Draw each day's energy, stacked up to the meter's total. Many days are shown by week."""
     names = [*(name for group in groups.values() for name in group), rest]
     weekly = len(days) > _MOST_DAYS_AS_BARS
     firsts = np.arange(0, len(days), 7 if weekly else 1)
     hours = np.add.reduceat([day.hours for day in days], firsts)
     # A week's bar is its mean over the hours that were read, so that gaps make no false dips.
-    counted = np.where(hours > 0, np.maximum(hours / 24, 1) if weekly else 1, np.nan)
+    days_read = np.maximum(hours / 24, 1) if weekly else 1
+    counted = np.where(hours > 0, days_read, np.nan)
     kwh = {
         name: np.add.reduceat([day.kwh.get(name, 0) for day in days], firsts) / counted
         for name in names
@@ -75,14 +77,14 @@ def draw_days(days: Sequence[Day], groups: dict[str, list[str]], rest: str) -> F
     partial = (hours > 0) & (hours < _MOSTLY_READ * 24 * np.diff(edges))
     if partial.any():
         middles, tops = (edges[:-1] + edges[1:]) / 2, np.sum(list(kwh.values()), axis=0)
-        style = {"marker": 7, "markersize": 5, "linestyle": "", "color": "black"}
+        style = {"marker": CARETDOWN, "markersize": 5, "linestyle": "", "color": "black"}
         handles += axes.plot(middles[partial], tops[partial], label="partly read", **style)
     handles += _shade_gaps(axes, edges, hours == 0)
     return _finished(figure, axes, edges, handles)
 
 
 def group_appliances(kwh: dict[str, float]) -> dict[str, list[str]]:
-    """The appliances of each layer. Where colours run out, the smallest share the last one."""
+    """Put each appliance in a layer. If the colours run out, the smallest share the last one."""
     largest = sorted(kwh, key=lambda name: -kwh[name])
     if len(largest) <= len(_COLOURS):
         return {name: [name] for name in kwh}
@@ -90,7 +92,9 @@ def group_appliances(kwh: dict[str, float]) -> dict[str, list[str]]:
     return {name: [name] for name in own} | {f"{len(shared)} smaller appliances": shared}
 
 
-def _grouped(values: dict[str, Array], groups: dict[str, list[str]]) -> dict[str, Array]:
+def _grouped(
+    values: Mapping[str, FloatArray], groups: dict[str, list[str]]
+) -> dict[str, FloatArray]:
     return {layer: np.sum([values[n] for n in names], axis=0) for layer, names in groups.items()}
 
 
@@ -104,8 +108,8 @@ def _figure(quantity: str, timezone: str | None) -> tuple[Figure, Any]:
     return figure, axes
 
 
-def _stack(axes: Any, edges: Array, layers: dict[str, Array]) -> list[Any]:
-    """Draw the layers from the bottom, the last as the rest; return their legend's entries."""
+def _stack(axes: Any, edges: FloatArray, layers: Mapping[str, FloatArray]) -> list[Any]:
+    """Draw the layers from the bottom up, and return their legend. The last layer is the rest."""
     colours = [*_COLOURS[: len(layers) - 1], _REST]
     tops = np.nancumsum(list(layers.values()), axis=0)
     # Each is drawn from zero and in front of those above it, so that no seam shows between them.
@@ -116,7 +120,7 @@ def _stack(axes: Any, edges: Array, layers: dict[str, Array]) -> list[Any]:
     return handles
 
 
-def _shade_gaps(axes: Any, edges: Array, missing: Array) -> list[Any]:
+def _shade_gaps(axes: Any, edges: FloatArray, missing: BoolArray) -> list[Any]:
     if not missing.any():
         return []
     height = np.append(missing, 0)
@@ -124,7 +128,7 @@ def _shade_gaps(axes: Any, edges: Array, missing: Array) -> list[Any]:
     return [Patch(label="no readings", **_GAP)]
 
 
-def _finished(figure: Figure, axes: Any, edges: Array, handles: list[Any]) -> Figure:
+def _finished(figure: Figure, axes: Any, edges: FloatArray, handles: list[Any]) -> Figure:
     axes.set(xlim=(edges[0], edges[-1]))
     axes.set_ylim(bottom=min(axes.dataLim.y0, 0) * 1.05)
     figure.legend(handles=handles[::-1], loc="outside right upper", frameon=False)

@@ -21,7 +21,7 @@ def energy_page(
     days: list[Day],
     runs: list[Activation],
 ) -> str:
-    """The page for a house with its estimated appliances, their `days` and their `runs`."""
+    """Build the page for a house with its estimated appliances, and their `days` and `runs`."""
     parts = [html.paragraph(" ".join(notes)), *_figures(house, days), to_html(totals)]
     names = [*house.power, name_of_the_rest(house.power)]
     daily = energy_tables.by_day(days, names)
@@ -42,7 +42,7 @@ def energy_page(
 
 
 def _figures(house: Household, days: list[Day]) -> list[str]:
-    """A short series is shown whole. A long one is shown by day, and by its busiest day."""
+    """Draw a short series whole. Of a long one, draw the daily energy and the busiest day."""
     kwh = {name: sum(day.kwh.get(name, 0) for day in days) for name in house.power}
     groups = group_appliances(kwh)
     if len(house.aggregate) * house.period <= _MOST_HOURS_AS_POWER * 3600:

@@ -13,7 +13,7 @@ _READ = Column("read", "The hours with readings. The energies cover only these."
 
 
 def totals(found: dict[str, Any], rest: str) -> Table:
-    """Each appliance over the whole series, from `Disaggregation.totals`."""
+    """Tabulate each appliance over the whole series. `found` is from `Disaggregation.totals`."""
     columns = [
         Column("appliance", f'"{rest}" is all that the model does not explain.'),
         Column("method", "The rule by which it counts as ON or OFF."),
@@ -37,12 +37,12 @@ def totals(found: dict[str, Any], rest: str) -> Table:
 
 
 def by_day(days: Sequence[Day], names: Sequence[str]) -> Table:
-    """The energy of each day. `names` are the appliances and the rest."""
+    """Tabulate the energy of each day. `names` are the appliances and the rest."""
     return _energies("day", {day.date.isoformat(): [day] for day in days}, names)
 
 
 def by_month(days: Sequence[Day], names: Sequence[str]) -> Table:
-    """The energy of each month. `names` are the appliances and the rest."""
+    """Tabulate the energy of each month. `names` are the appliances and the rest."""
     months = defaultdict(list)
     for day in days:
         months[f"{day.date:%Y-%m}"].append(day)
@@ -76,7 +76,7 @@ def _coverage(span: str, days: list[Day]) -> str:
 
 
 def runs(title: str, shown: Sequence[Activation], notes: Sequence[str] = ()) -> Table:
-    """Runs with their clock times and energies."""
+    """Tabulate runs with their clock times and energies."""
     columns = [
         Column("appliance"),
         Column("from", "When it came ON."),

@@ -34,16 +34,18 @@ class _Plan:
     """What is to be scored of each house of a store."""
 
     parts: dict[str, Household] = field(default_factory=dict)
+    """The dates of each house that may be scored."""
     rules: dict[str, dict[str, Rule]] = field(default_factory=dict)
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     unscored: dict[str, str] = field(default_factory=dict)
+    """For each other house, the reason why it is not scored."""
     notes: list[str] = field(default_factory=list)
 
 
 def evaluate(
     run: Run, data: PathName, options: EvaluateOptions, progress: Progress
 ) -> PowerEvaluation:
-    """What `sns_models.evaluate` does for a power model."""
+    """Do the work of `sns_models.evaluate` for a power model."""
     split, method = options.split, options.method
     store = sns_fast.open_households(data)
     _check(run, store, str(data), split, method)
@@ -60,11 +62,11 @@ def evaluate(
             continue
         outputs, rows = _outputs(run, plan, names, method)
         pooled = score_appliances(outputs, facts, method)
-        for name in names:
-            alone = len(names) == 1
-            by_house[name] = (
-                pooled if alone else score_appliances(outputs, facts, method, rows[name])
-            )
+        if len(names) == 1:
+            by_house[names[0]] = pooled
+        else:
+            for name in names:
+                by_house[name] = score_appliances(outputs, facts, method, rows[name])
         groups.append(Group(standing, names, pooled))
         labels = list(facts.appliances)
         confusion[standing] = confusion_of(outputs.status, outputs.estimates.best_status, labels)
@@ -106,7 +108,7 @@ def evaluate(
 def _outputs(
     run: Run, plan: _Plan, names: list[str], method: str | None
 ) -> tuple[Outputs, dict[str, slice]]:
-    """The truth and the estimates of these houses end to end, and the rows of each."""
+    """Return the truth and the estimates of these houses, joined, and the rows of each house."""
     facts, parts = run.facts_as(PowerFacts), [plan.parts[name] for name in names]
     aggregate, targets = join_houses(parts, facts, [plan.rules[name] for name in names])
     days, rows = np.zeros(len(aggregate), np.int64), {}
@@ -123,22 +125,22 @@ def _outputs(
 
 def _plan(run: Run, store: sns_fast.Households, split: str, method: str | None) -> _Plan:
     facts = run.facts_as(PowerFacts)
-    own = store.fingerprint == run.record.data_digest
+    is_training_store = store.fingerprint == run.record.data_digest
     recognizer, plan = Recognizer(run, store), _Plan()
     for name in store:
-        if own and name not in (*facts.scored, *facts.held_out):
+        if is_training_store and name not in (*facts.scored, *facts.held_out):
             plan.unscored[name] = "is not among those that the run scores or holds out"
             if np.isnan(store[name].aggregate).all():
                 plan.unscored[name] = "has no aggregate"
             continue
         house = _without_coarse_meters(name, store[name], facts, plan.notes)
-        if reason := _why_not(house, facts):
+        if reason := _why_unscored(house, facts):
             plan.unscored[name] = reason
             continue
         verdict = recognizer.judge(name, house)
         house = rebin(house, facts.period)
         part = recognizer.part(house, verdict, split)
-        if not _why_not(part, facts):
+        if not _why_unscored(part, facts):
             plan.parts[name], plan.verdicts[name] = part, verdict
             plan.rules[name] = rules_for(house, facts, method)
         elif split == "validation":
@@ -153,7 +155,7 @@ def _plan(run: Run, store: sns_fast.Households, split: str, method: str | None) 
 def _without_coarse_meters(
     name: str, house: Household, facts: PowerFacts, notes: list[str]
 ) -> Household:
-    """The house with only those of the run's appliances that can be scored."""
+    """Keep only those of the run's appliances whose meters are fast enough to score against."""
     power = {label: house.power[label] for label in facts.appliances if label in house.power}
     if not is_too_coarse(seconds_between_readings(house), facts.period):
         for label, seconds in coarse_meters(house, facts.period).items():
@@ -164,11 +166,12 @@ def _without_coarse_meters(
     return replace(house, power=power)
 
 
-def _why_not(house: Household, facts: PowerFacts) -> str | None:
-    """Why a house cannot be scored, if it cannot."""
+def _why_unscored(house: Household, facts: PowerFacts) -> str | None:
+    """Say why a house cannot be scored, or return None if it can."""
     if not np.isfinite(house.aggregate).any():
         return "has no aggregate"
-    if is_too_coarse(seconds := seconds_between_readings(house), facts.period):
+    seconds = seconds_between_readings(house)
+    if is_too_coarse(seconds, facts.period):
         return f"is read every {seconds:g} s, which is too seldom for a model of {facts.period} s"
     if not any(np.isfinite(house.observed(name)).any() for name in facts.appliances):
         return "meters none of the run's appliances"
@@ -181,7 +184,7 @@ def _repeated(verdict: Verdict) -> str:
 
 def _notes(run: Run, store: sns_fast.Households, plan: _Plan, method: str | None) -> list[str]:
     facts = run.facts_as(PowerFacts)
-    own = store.fingerprint == run.record.data_digest
+    is_training_store = store.fingerprint == run.record.data_digest
     notes = []
     if store.simulated:
         notes.append(SIMULATED)
@@ -196,7 +199,8 @@ def _notes(run: Run, store: sns_fast.Households, plan: _Plan, method: str | None
     for name, verdict in plan.verdicts.items():
         if verdict.undecided:
             undecided.setdefault(", ".join(verdict.undecided), []).append(name)
-        if verdict.repeats and not (own and verdict.repeats == [(name, 0)]):
+        is_only_itself = is_training_store and verdict.repeats == [(name, 0)]
+        if verdict.repeats and not is_only_itself:
             notes.append(
                 f"{name} is or repeats the run's {_repeated(verdict)}, so it counts as seen, and "
                 "the dates that were trained on are left out."
@@ -230,12 +234,12 @@ def _check(run: Run, store: sns_fast.Households, data: str, split: str, method: 
         )
     if split not in ("test", "validation"):
         raise RunError(f"a power model is scored on the split test or validation, not {split!r}")
-    if method is not None and any(
-        method not in fitted.rules for fitted in facts.appliances.values()
-    ):
+    if method is None:
+        return
+    if any(method not in fitted.rules for fitted in facts.appliances.values()):
         raise RunError(f"{run.path}: not every appliance has a rule of the method {method!r}")
-    own = {fitted.method for fitted in facts.appliances.values()}
-    if method is not None and own != {method} and run.record.config["targets"]["weight"] > 0:
+    trained_methods = {fitted.method for fitted in facts.appliances.values()}
+    if trained_methods != {method} and run.record.config["targets"]["weight"] > 0:
         raise RunError(
             f"{run.path}: its status head has learnt other labels than those of {method}"
         )

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from sns_fast import Household, Households, Levels, Rule
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import Float32Array, Watts
 from sns_models.power.marks import Marks, marks_of
 from sns_models.power.windows import INPUT, MARGIN
 from sns_models.runs import RunFacts
@@ -17,30 +17,33 @@ class ApplianceFacts(BaseModel):
     """What was fitted to one appliance's training data."""
 
     method: str
+    """The thresholding method whose status the network learns."""
     rules: dict[str, Rule]
+    """The rule of each method."""
     levels: dict[str, Levels]
-    mean: float
+    """The mean power when ON and when OFF, under each method."""
+    mean: Watts
     spread: PositiveFloat = 1.0
     """The standard deviation of its watts."""
     ceiling: PositiveFloat = 1.0
-    """Round watts that it seldom exceeds while it is ON."""
+    """A round number of watts that it seldom exceeds while it is ON."""
     above_standby: list[str] = []
     """The methods whose threshold is raised in a house that idles above it."""
 
-    def rule_for(self, label: str, watts: Array, method: str | None, period: int) -> Rule:
-        """The rule of `method`, or else the run's own, for a house where `label` took `watts`."""
+    def rule_for(self, label: str, watts: Float32Array, method: str | None, period: int) -> Rule:
+        """Return the rule of `method`, or of the run's own, for a house with these `watts`."""
         used = method or self.method
-        # Asked for by name, the paper's rule is as the paper has it.
+        # If the user asks for "at" by name, the threshold is never raised, as in the paper.
         if used not in self.above_standby or method == "at":
             return self.rules[used]
         return self.rules[used].above_standby(watts, period=period, label=label)
 
 
 class KnownHouse(BaseModel):
-    """That by which a house is known again under any name."""
+    """What a run keeps of a house, in order to recognise it under any name."""
 
     start: int
-    """In Unix seconds."""
+    """When its first bin begins, in Unix seconds."""
     origin: str | None = None
     marks: list[Marks]
 
@@ -53,16 +56,19 @@ class PowerFacts(RunFacts):
     """What the training houses were like, and how the network reads a series."""
 
     appliances: dict[Label, ApplianceFacts]
+    """What was fitted to each appliance. The network's outputs are in this order."""
     period: PositiveInt
+    """The seconds in a sample."""
     resampling: dict[str, float | None]
-    """The store's, so that `predict` bins readings as they were binned for training."""
+    """The training store's settings, so that `predict` bins readings in the same way."""
     mains_power: str | None = None
     """Which aggregate `predict` takes from a house that has an "active" and an "apparent" one."""
     bounds: dict[str, tuple[int, int]]
     """For each house trained on, where its validation and its test part begin, in Unix seconds."""
     houses: dict[str, KnownHouse] = {}
-    """Those trained on, and those held out that repeat none of them."""
+    """The training houses, and the held-out houses that repeat none of them."""
     scored: list[str]
+    """The training houses whose later parts validate and test."""
     held_out: list[str]
     borrowed: dict[str, str] = {}
     """The training houses that are from other stores, each with its store's fingerprint."""
@@ -71,15 +77,15 @@ class PowerFacts(RunFacts):
     margin: NonNegativeInt = MARGIN
     """The samples at each end of a window for which it gives nothing."""
     centred: bool = True
-    """Whether the network reads a window less its mean."""
-    aggregate_mean: float = 0.0
+    """Whether a window's mean is subtracted before the network reads it."""
+    aggregate_mean: Watts = 0.0
     aggregate_spread: PositiveFloat = 1.0
     """The mean and the standard deviation of the training aggregate, in watts."""
 
     @model_validator(mode="before")
     @classmethod
     def _from_probes(cls, facts: Any) -> Any:
-        """Runs that hold `probes`, which are short runs of readings, get their marks from those."""
+        """Compute the marks of an older run, which holds short stretches of readings instead."""
         if not isinstance(facts, dict) or "probes" not in facts:
             return facts
         stored = _Probed.model_validate(facts)

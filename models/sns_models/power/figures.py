@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from numpy.typing import NDArray
 
-from sns_fast.toolkit import Array, styled
+from sns_fast.toolkit import Float32Array, FloatArray, styled
 from sns_models.power.rows import Excerpt
 
 
 @styled
 def draw_excerpts(excerpts: list[Excerpt]) -> Figure:
-    """Each appliance's true and estimated power and status: the paper's Figures 4 and 5."""
+    """Draw each appliance's true and estimated power and status, as the paper's Figures 4 and 5."""
     count = len(excerpts)
     figure = Figure((9, 0.6 + 2.3 * count), layout="constrained")
     axes = figure.subplots(2 * count, height_ratios=[4, 1] * count, sharex=True)
@@ -34,7 +35,7 @@ def draw_excerpts(excerpts: list[Excerpt]) -> Figure:
     return figure
 
 
-def _draw_status(axes: Any, time: Array, rows: dict[str, Array]) -> None:
+def _draw_status(axes: Any, time: FloatArray, rows: dict[str, Float32Array]) -> None:
     for row, (status, colour) in enumerate(zip(rows.values(), ("black", "C1"), strict=True)):
         axes.fill_between(
             time, row - 0.4, row - 0.4 + 0.8 * (status == 1), step="post", color=colour, linewidth=0
@@ -45,8 +46,13 @@ def _draw_status(axes: Any, time: Array, rows: dict[str, Array]) -> None:
 
 @styled
 def draw_series(
-    time: Array, aggregate: Array, power: dict[str, Array], status: dict[str, Array], title: str
+    time: NDArray[np.datetime64],
+    aggregate: Float32Array,
+    power: dict[str, Float32Array],
+    status: dict[str, Float32Array],
+    title: str,
 ) -> Figure:
+    """Draw the aggregate, and under it each appliance's estimated power and status."""
     figure = Figure((11, 2 + 1.3 * len(power)), layout="constrained")
     top, *rows = figure.subplots(1 + len(power), sharex=True)
     top.plot(time, aggregate, color="black", linewidth=0.6)
@@ -64,19 +70,23 @@ def draw_series(
 
 @styled
 def draw_weights(title: str, curves: dict[str, dict[str, dict[float, list[float]]]]) -> Figure:
-    """The paper's Figures 7 to 9. `curves[score][line][weight]` has a value for each seed."""
+    """Draw scores against the weight of status in the loss, as the paper's Figures 7 to 9 do.
+
+    `curves[score][line][weight]` has a value for each seed.
+    """
     figure = Figure((10, 3.8), layout="constrained")
     for axes, (score, lines) in zip(figure.subplots(1, 2), curves.items(), strict=True):
         for number, (line, points) in enumerate(lines.items()):
             weights = sorted(points)
-            means, spreads = (
-                [summary(points[w]) for w in weights] for summary in (np.mean, np.std)
-            )
+            means = [np.mean(points[weight]) for weight in weights]
+            spreads = [np.std(points[weight]) for weight in weights]
             axes.errorbar(weights, means, spreads, fmt="o-", color=f"C{number}", label=line)
-            if (crossed := 0.0 if score == "F1" else 1.0) in points:
+            # At this weight the score's own head is not trained, so the other head gives it.
+            untrained = 0.0 if score == "F1" else 1.0
+            if untrained in points:
                 axes.plot(
-                    crossed,
-                    np.mean(points[crossed]),
+                    untrained,
+                    np.mean(points[untrained]),
                     "o",
                     color=f"C{number}",
                     markerfacecolor="white",

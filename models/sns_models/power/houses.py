@@ -20,14 +20,14 @@ _DAY = 86_400
 
 @dataclass(frozen=True)
 class TrainingHouses:
-    """Houses by name. One of another store is called STORE/HOUSE."""
+    """The houses of a run, by name. A house from another store is called STORE/HOUSE."""
 
     whole: dict[str, Household]
-    """Those whose aggregate is learnt from, at the run's period."""
+    """The houses whose aggregate is learnt from, with all their dates, at the run's period."""
     lenders: dict[str, Household]
-    """Those of coarser stores, at their own period. They only lend appliances to remixing."""
+    """The houses of coarser stores, at their own period. They only lend appliances to remixing."""
     bounds: dict[str, tuple[int, int]]
-    """For both kinds, where the validation and the test part begin, in Unix seconds."""
+    """For each house of both kinds, where its validation and test parts begin, in Unix seconds."""
     scored: list[str]
     held_out: list[str]
     known: dict[str, KnownHouse]
@@ -37,27 +37,29 @@ class TrainingHouses:
 
     @property
     def trained(self) -> dict[str, Household]:
-        """The training part of each of `whole`."""
+        """The training part of each house in `whole`."""
         return {
             name: house.between(None, self.bounds[name][0]) for name, house in self.whole.items()
         }
 
 
 def choose_training_houses(data: Households, settings: Data) -> TrainingHouses:
-    """The houses of `data` and of `settings.also` that train, and how each is split in time."""
+    """Choose the training houses from `data` and `settings.also`, and split each in time."""
     held_out = data.choose_houses(settings.held_out)
     own = {name: data[name] for name in data.choose_houses(settings.houses) if name not in held_out}
     own = {name: house for name, house in own.items() if np.isfinite(house.aggregate).any()}
     if not own:
         raise StoreError(f"{data.location}: no house with an aggregate is left to train on")
-    own = {name: _fine_enough(data, name, house, data.period) for name, house in own.items()}
+    own = {
+        name: _without_slow_meters(data, name, house, data.period) for name, house in own.items()
+    }
     scored = [name for name in data.choose_houses(settings.scored) if name in own]
     if not scored:
         raise ConfigError("data.scored names no house that is trained on")
 
     bounds = {name: _bounds(house, settings.fractions) for name, house in own.items()}
     if held_out and settings.scored is None:
-        split = _worth_splitting(own, bounds, settings.whole_under_days)
+        split = _houses_to_split(own, bounds, settings.whole_under_days)
         scored = [name for name in scored if name in split]
         bounds |= {name: _unsplit(house) for name, house in own.items() if name not in scored}
 
@@ -80,12 +82,14 @@ def choose_training_houses(data: Households, settings: Data) -> TrainingHouses:
             if other.period > data.period:
                 lenders[key] = house
             else:
-                whole[key] = rebin(_fine_enough(other, name, house, data.period), data.period)
+                whole[key] = rebin(
+                    _without_slow_meters(other, name, house, data.period), data.period
+                )
     return TrainingHouses(whole, lenders, bounds, scored, held_out, known, borrowed, simulated)
 
 
-def _fine_enough(store: Households, name: str, house: Household, period: int) -> Household:
-    """The house without the appliances whose meters are too slow for `period`."""
+def _without_slow_meters(store: Households, name: str, house: Household, period: int) -> Household:
+    """Drop the appliances whose meters are too slow for `period`, and refuse such an aggregate."""
     seconds = seconds_between_readings(house)
     if is_too_coarse(seconds, period):
         raise StoreError(
@@ -99,21 +103,23 @@ def _fine_enough(store: Households, name: str, house: Household, period: int) ->
 
 
 def _bounds(house: Household, fractions: tuple[float, float, float]) -> tuple[int, int]:
-    # Thirds may be written as 0.33. Taken as written, a sum above 1 could train on test data.
+    # The fractions may be rounded. Without scaling, a sum above 1 would make the parts overlap.
     total = sum(fractions)
     return house.time_at(fractions[0] / total), house.time_at(1 - fractions[2] / total)
 
 
 def _unsplit(house: Household) -> tuple[int, int]:
+    """Return bounds that leave the whole house for training."""
     return house.time_at(1), house.time_at(1)
 
 
-def _worth_splitting(
+def _houses_to_split(
     houses: dict[str, Household], bounds: dict[str, tuple[int, int]], days: float
 ) -> list[str]:
-    """The houses of `days` or more. With none, the few whose later parts hold the least energy.
+    """Choose the houses of `days` or more, or else the few whose later parts hold least energy.
 
-    The last fifth of a single day is its evening, when most of its dishes are washed.
+    Splitting a short house is costly. The last fifth of a single day is its evening, when most of
+    its dishes are washed.
     """
     spans = {name: house.time_at(1) - house.time_at(0) for name, house in houses.items()}
     if long := [name for name, span in spans.items() if span >= days * _DAY]:
@@ -121,8 +127,9 @@ def _worth_splitting(
 
     def energy_lost(name: str) -> float:
         later = houses[name].between(bounds[name][0], None)
-        # A part with no metered appliance could not validate.
-        return sum(float(np.nansum(later.observed(label))) for label in later.power) or math.inf
+        energy = sum(float(np.nansum(later.observed(label))) for label in later.power)
+        # A part in which no appliance runs cannot validate, so it is chosen last.
+        return energy or math.inf
 
     return sorted(houses, key=energy_lost)[: math.ceil(_SPLIT_SHARE * len(houses))]
 
@@ -134,7 +141,7 @@ def _new_houses(
     used: list[str],
     held_out: list[str],
 ) -> list[str]:
-    """The `wanted` houses of `other`, or all, less those that are one of the `used` in `data`.
+    """Return the `wanted` houses of `other`, or all, except those that are `used` in `data`.
 
     Those would bring validation or test data into training.
     """
@@ -146,8 +153,8 @@ def _new_houses(
         if not np.isfinite(house.aggregate).any() and other.period <= data.period:
             continue
         comparisons = compare(house, marks)
-        same = {ours_name: same_origin(origin, ours[ours_name].origin) for ours_name in used}
-        if any(same[ours_name] or comparisons[ours_name].lags for ours_name in used):
+        same = {known: same_origin(origin, ours[known].origin) for known in used}
+        if any(same[known] or comparisons[known].lags for known in used):
             continue
         undecided = name in held_out and same[name] is None and not comparisons[name].differs
         if undecided and not wanted:

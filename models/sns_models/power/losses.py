@@ -1,17 +1,19 @@
-"""What a power model is trained to make small."""
+"""The loss of a power model, which weighs the error of its status against that of its power."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from sns_fast.toolkit import Watts
 from sns_models.power.config import Targets
 from sns_models.power.facts import PowerFacts
 from sns_models.power.windows import SCALE
 
-_REGRESSION_SCALE = 0.0066  # k of equation 15
-_ABSOLUTE_SCALE = 200.0  # W; it makes the two terms of a trained network about as large
+_REGRESSION_SCALE = 0.0066  # k of the thresholding paper's equation 15
+_ABSOLUTE_SCALE: Watts = 200.0
+"""With this unit of error, the two terms of a trained network's loss are about equally large."""
 _RAREST = 0.003
-"""An appliance that is ON for a smaller share of the time weighs no more for it."""
+"""An appliance that is ON for a smaller share of the time than this gets no more weight."""
 _TEMPERATURE = 0.1
 _ABSOLUTE_WEIGHTS = {"fridge": 1e-6, "washing_machine": 0.01}
 """BERT4NILM's lambda for UK-DALE, where it is not 1."""
@@ -38,8 +40,12 @@ class Loss:
         self._constants = {torch.device("cpu"): torch.tensor(columns, dtype=torch.float32)}
 
     def __call__(self, power: Tensor, logits: Tensor, watts: Tensor, status: Tensor) -> Tensor:
-        """All are (batch, time, appliances). The true `watts` and `status` are NaN if unknown."""
-        # They cross to a device once, since a CUDA graph can hold no copy from the host.
+        """Compute the loss of the estimated `power` and `logits`.
+
+        All four have the shape (batch, time, appliances). `watts` and `status` are the truth, with
+        NaN where it is unknown.
+        """
+        # The constants are copied to a device only once, since a CUDA graph cannot hold that copy.
         if power.device not in self._constants:
             self._constants[power.device] = self._constants[torch.device("cpu")].to(power.device)
         constants = self._constants[power.device]
@@ -53,9 +59,14 @@ class Loss:
             case "standardized":
                 regression = ((power - watts) / spreads).square()
             case "bert4nilm":
-                shares = power / ceilings, (watts / ceilings).clamp(max=1)
-                on = power >= thresholds, status == 1
-                regression = _bert4nilm(*shares, *on, known, absolute_weights)
+                regression = _bert4nilm(
+                    estimate=power / ceilings,
+                    truth=(watts / ceilings).clamp(max=1),
+                    predicted_on=power >= thresholds,
+                    on=status == 1,
+                    known=known,
+                    weights=absolute_weights,
+                )
         classification = functional.binary_cross_entropy_with_logits(
             logits, status, reduction="none"
         )
@@ -66,18 +77,23 @@ class Loss:
 
 
 def _bert4nilm(
-    estimate: Tensor, truth: Tensor, claimed: Tensor, on: Tensor, known: Tensor, weights: Tensor
+    estimate: Tensor,
+    truth: Tensor,
+    predicted_on: Tensor,
+    on: Tensor,
+    known: Tensor,
+    weights: Tensor,
 ) -> Tensor:
-    """The four terms of Yue et al. for each sample, with power as a share of its ceiling.
+    """Add the four terms of Yue et al. for each sample. Power is a share of its ceiling.
 
     They are the squared error, the divergence between the softmaxes of both series over a window, a
     soft margin on the status, and the absolute error where an appliance is ON or is said to be.
     """
-    ours, theirs = (
+    log_estimate, log_truth = (
         (values / _TEMPERATURE).masked_fill(~known, -1e4).log_softmax(1)
         for values in (estimate, truth)
     )
-    divergence = theirs.exp() * (theirs - ours)
-    margin = functional.softplus(torch.where(claimed == on, -1.0, 1.0))
+    divergence = log_truth.exp() * (log_truth - log_estimate)
+    margin = functional.softplus(torch.where(predicted_on == on, -1.0, 1.0))
     error = estimate - truth
-    return error.square() + divergence + margin + weights * error.abs() * (on | claimed)
+    return error.square() + divergence + margin + weights * error.abs() * (on | predicted_on)

@@ -1,16 +1,18 @@
-"""Know a house's readings again without keeping them.
+"""Recognise a house's readings without keeping them.
 
-No watts go into a house's marks, so they give none away, and they are the same under any scale or
-offset. They are of two kinds:
+A run keeps marks of each house. They hold no watts, so they reveal none, and they do not change if
+the readings are scaled or shifted. Both kinds are made from the steps between successive means of
+the aggregate:
 
 - A digest says where the largest rises and falls lie among 64 successive means. It is found at any
   date, but only in a close copy.
-- A turn says whether two successive steps between means went the same way, and not which way. Turns
-  are compared on the same dates, in any time zone, and survive coarse resampling and other meters.
+- A turn says whether two successive steps went the same way, but not which way. Turns are compared
+  on the same dates, in any time zone. They survive coarse resampling, and another meter.
 """
 
 import base64
 import hashlib
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -22,11 +24,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import BaseModel, Field, PositiveInt, field_validator
 
 from sns_fast import Household
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import BoolArray, FloatArray, IntArray
 
 _SECONDS_TO_A_MEAN = (300, 900, 3600)
 
-_MEANS, _LARGEST = 64, 8
+_MEANS_TO_A_DIGEST, _LARGEST = 64, 8
 _LONGEST_DIGESTED_MEAN = 900
 _TIE = 1e-4
 """Steps count as equal within this share of the largest."""
@@ -37,7 +39,7 @@ _DIGEST = np.dtype("<u8")
 _ZONE_LAGS = np.arange(-26 * 3600, 26 * 3600 + 1, 900)
 """The seconds by which the clocks of two time zones can differ."""
 _LEAST_TURNS, _TURNS_TO_DIFFER = 10, 80
-# Agreement in standard deviations of chance. Between these two it decides nothing.
+# Agreement is measured in standard deviations of chance. Between these two limits it is undecided.
 _DIFFERENT_BELOW, _SAME_FROM = 4.3, 5.5
 _MOST_COUNTED = 1000
 """Two homes keep much the same hours, which over very many turns would pass for agreement."""
@@ -47,17 +49,17 @@ class Marks(BaseModel):
     """The marks of one house, at one length of mean."""
 
     start: int
-    """Of the first mean, in Unix seconds."""
+    """When the first mean begins, in Unix seconds."""
     seconds: PositiveInt
-    """To a mean."""
+    """The length of a mean."""
     digests: str
-    """Eight bytes for each 64 means, in Base64; zeros where they are too plain to know again."""
+    """Eight bytes for each 64 means, in Base64. They are zeros where too little happens."""
     turns: Annotated[str, Field(pattern=r"^[012]*$")]
     """For each two steps: 2 if they went the same way, 0 if not, and 1 if that is unknown."""
 
     @field_validator("digests")
     @classmethod
-    def _whole(cls, text: str) -> str:
+    def _check_digests(cls, text: str) -> str:
         np.frombuffer(base64.b64decode(text), _DIGEST)
         return text
 
@@ -67,21 +69,23 @@ class Comparison:
     """What the readings of a house have in common with those of a known one."""
 
     lags: list[int]
-    """For each way in which it repeats them, by how many seconds it does so later."""
+    """For each repeat of the known readings, how many seconds later it is in this house."""
     differs: bool
     """Whether it has other readings on dates that both cover."""
 
 
 def marks_of(house: Household, lengths: Iterable[int] = _SECONDS_TO_A_MEAN) -> list[Marks]:
-    """Those of a house's aggregate, for means of these seconds: about 270 characters a day."""
+    """Mark a house's aggregate, with means of these seconds. A day takes about 270 characters."""
     marks, means = [], _Means(house)
     lengths = sorted({max(seconds, house.period) for seconds in lengths})
     for seconds in lengths:
         start, steps = means.steps(seconds, phase=0)
         digests = b""
         if seconds <= max(_LONGEST_DIGESTED_MEAN, lengths[0]):
-            windows = _windows(steps)[::_MEANS]
-            digests = np.where(_is_lively(windows), _digests(windows), 0).astype(_DIGEST).tobytes()
+            windows = _windows(steps)[::_MEANS_TO_A_DIGEST]
+            digests = (
+                np.where(_is_distinctive(windows), _digests(windows), 0).astype(_DIGEST).tobytes()
+            )
         turns = np.sign(_turns(steps)[::2]).astype(np.int8)
         marks.append(
             Marks(
@@ -123,24 +127,27 @@ class _Means:
         self._energy = np.append(0.0, watts.cumsum(dtype=np.float64)) * house.period
         self.turns, self.digests = cache(self._turns), cache(self._digests)
 
-    def steps(self, seconds: int, phase: int) -> tuple[int, Array]:
-        """When the first mean begins, and the step from each to the next; 0 beside a gap."""
-        start = -(-(int(self._edges[0]) - phase) // seconds) * seconds + phase
+    def steps(self, seconds: int, phase: int) -> tuple[int, FloatArray]:
+        """Return when the first mean begins, and the step from each mean to the next.
+
+        The means begin `phase` seconds after the multiples of `seconds`. Beside a gap a step is 0.
+        """
+        start = math.ceil((int(self._edges[0]) - phase) / seconds) * seconds + phase
         edges = np.arange(start, self._edges[-1] + 1, seconds)
         energy = np.diff(np.interp(edges, self._edges, self._energy))
         covered = np.diff(np.interp(edges, self._edges, self._covered))
         means = energy / np.where(2 * covered >= seconds, covered, np.nan)
         return start, np.nan_to_num(np.diff(means.astype(np.float32)))
 
-    def _turns(self, seconds: int, phase: int) -> tuple[int, Array]:
-        """A turn at every mean. One between small steps weighs less, as noise may flip it."""
+    def _turns(self, seconds: int, phase: int) -> tuple[int, FloatArray]:
+        """Return a turn at every mean. Noise may flip one between small steps, so it is weaker."""
         start, steps = self.steps(seconds, phase)
         turns = _turns(steps)
         usual = np.median(np.abs(turns[turns != 0])) if turns.any() else 1
         return start, np.clip(turns / usual, -1, 1)
 
-    def _digests(self, seconds: int) -> tuple[Array, Array]:
-        """The digests that the house would have under any clock, in order, and when they begin."""
+    def _digests(self, seconds: int) -> tuple[IntArray, IntArray]:
+        """Return the sorted digests that the house would have under any clock, and their times."""
         found, times = [], []
         for phase in range(0, seconds, 60 if seconds <= 300 else 300):
             start, steps = self.steps(seconds, phase)
@@ -151,14 +158,14 @@ class _Means:
         return digests[order], np.concatenate(times)[order]
 
 
-def _turns(steps: Array) -> Array:
-    """The smaller of each two successive steps, positive if both go the same way."""
+def _turns(steps: FloatArray) -> FloatArray:
+    """Return the size of the smaller of each two steps. It is positive if both go the same way."""
     before, after = steps[:-1], steps[1:]
     return np.asarray(np.sign(before * after) * np.minimum(np.abs(before), np.abs(after)))
 
 
-def _agreement_of_turns(means: _Means, known: list[Marks]) -> tuple[Array, Array]:
-    """At each of `_ZONE_LAGS`: the agreement, in standard deviations, and the turns compared."""
+def _agreement_of_turns(means: _Means, known: list[Marks]) -> tuple[FloatArray, FloatArray]:
+    """For each of `_ZONE_LAGS`, return the agreement and the number of turns that were compared."""
     total, lengths, counts = np.zeros((3, len(_ZONE_LAGS)))
     for marks in known:
         theirs = np.frombuffer(marks.turns.encode(), np.int8) - np.float32(ord("1"))
@@ -168,16 +175,19 @@ def _agreement_of_turns(means: _Means, known: list[Marks]) -> tuple[Array, Array
             start, ours = means.turns(marks.seconds, phase)
             correlation, count = _correlate(ours, theirs, (begins[lags] - start) // marks.seconds)
             enough = count >= _LEAST_TURNS
-            total[lags] += enough * correlation * np.sqrt(np.minimum(count, _MOST_COUNTED))
-            lengths[lags] += enough
-            counts[lags] += enough * count
+            lags, correlation, count = lags[enough], correlation[enough], count[enough]
+            total[lags] += correlation * np.sqrt(np.minimum(count, _MOST_COUNTED))
+            lengths[lags] += 1
+            counts[lags] += count
     return total / np.sqrt(np.maximum(lengths, 1)), counts
 
 
-def _correlate(ours: Array, theirs: Array, offsets: Array) -> tuple[Array, Array]:
-    """For each offset, the correlation of `theirs[n]` with `ours[offset + 2 n]`, and its count.
+def _correlate(
+    ours: FloatArray, theirs: FloatArray, offsets: IntArray
+) -> tuple[FloatArray, FloatArray]:
+    """For each offset, correlate `theirs[n]` with `ours[offset + 2 n]`, and count the pairs.
 
-    Zeros, on either side, are left out.
+    A pair is left out if either of its values is 0, which means unknown.
     """
     first = max(-int(offsets.max()) // 2, 0)
     theirs = theirs[first : max((len(ours) - int(offsets.min()) + 1) // 2, 0)]
@@ -196,21 +206,21 @@ def _correlate(ours: Array, theirs: Array, offsets: Array) -> tuple[Array, Array
     return (product - our_mean * their_mean) / np.sqrt(np.maximum(variance, 1e-4)), count
 
 
-def _windows(steps: Array) -> Array:
-    """The steps among each 64 successive means, as rows."""
-    if len(steps) < _MEANS - 1:
-        return np.empty((0, _MEANS - 1), np.float32)
-    return sliding_window_view(steps, _MEANS - 1)
+def _windows(steps: FloatArray) -> FloatArray:
+    """Return a row for each 64 successive means, which holds the steps between them."""
+    if len(steps) < _MEANS_TO_A_DIGEST - 1:
+        return np.empty((0, _MEANS_TO_A_DIGEST - 1), np.float32)
+    return sliding_window_view(steps, _MEANS_TO_A_DIGEST - 1)
 
 
-def _is_lively(windows: Array) -> Array:
+def _is_distinctive(windows: FloatArray) -> BoolArray:
     """Whether more happens than a fridge's cycle, which is much the same in any empty house."""
     ordered = np.sort(np.abs(windows), axis=1)
     return np.asarray(ordered[:, -2] > 3 * ordered[:, -_LARGEST * 3 // 2])
 
 
-def _digests(windows: Array) -> Array:
-    """Of the places of each window's largest rises and falls; 0 if it has too few."""
+def _digests(windows: FloatArray) -> IntArray:
+    """Hash the places of each window's largest rises and falls. With too few, the digest is 0."""
     digests = np.zeros(len(windows), _DIGEST)
     for first in range(0, len(windows), _WINDOWS_AT_ONCE):
         steps = np.array(windows[first : first + _WINDOWS_AT_ONCE])
@@ -226,7 +236,7 @@ def _digests(windows: Array) -> Array:
 
 
 def _repeated_digests(means: _Means, known: list[Marks]) -> list[int]:
-    """The lags at which several of the known digests are found."""
+    """Return the lags at which several of the known digests are found."""
     found = defaultdict(set)
     for marks in known:
         wanted = np.frombuffer(base64.b64decode(marks.digests), _DIGEST)
@@ -235,7 +245,7 @@ def _repeated_digests(means: _Means, known: list[Marks]) -> list[int]:
         digests, times = means.digests(marks.seconds)
         firsts, ends = digests.searchsorted(wanted), digests.searchsorted(wanted, "right")
         for index in np.flatnonzero((ends > firsts) & (wanted > 0)).tolist():
-            begin = marks.start + index * _MEANS * marks.seconds
+            begin = marks.start + index * _MEANS_TO_A_DIGEST * marks.seconds
             for time in times[firsts[index] : ends[index]].tolist():
                 found[time - begin].add((marks.seconds, index))
     # A digest is also found a few minutes early and late, so neighbouring lags are one repeat.

@@ -1,24 +1,25 @@
 """How coarse the data may be that a power model is used on."""
 
 from sns_fast import Household
+from sns_fast.toolkit import Seconds
 
 _COARSEST = 1.5
-"""Times the model's period. It lets a model of 6 s read a meter of 8 s."""
+"""Readings may be this many periods apart. So a model of 6 s can read a meter of 8 s."""
 _SECONDS_THAT_SHOW_A_RUN = 60
 
 
-def seconds_between_readings(house: Household) -> float:
-    """The time within which a house's aggregate shows no detail."""
+def seconds_between_readings(house: Household) -> Seconds:
+    """Return the time within which a house's aggregate shows no detail."""
     return max(house.period, house.resolution or 0)
 
 
-def is_too_coarse(seconds: float, period: int) -> bool:
+def is_too_coarse(seconds: Seconds, period: int) -> bool:
     """Whether readings so many seconds apart lack what a model of this period has learnt from."""
     return seconds > _COARSEST * period
 
 
-def coarse_meters(house: Household, period: int) -> dict[str, float]:
-    """The appliances that are read too seldom to be the truth, with their seconds.
+def coarse_meters(house: Household, period: int) -> dict[str, Seconds]:
+    """Find the appliances that are read too seldom to serve as the truth, and their intervals.
 
     A plug is often slower than the mains, as UK-DALE's are, and still shows every run.
     """

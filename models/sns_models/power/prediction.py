@@ -1,4 +1,4 @@
-"""From an aggregate series to each appliance's power and status."""
+"""Predict each appliance's power and status from a meter's readings."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -29,7 +29,7 @@ from sns_models.tasks import Options
 
 @dataclass(frozen=True)
 class PredictOptions(Options):
-    """See `sns_models.predict`, and `sns_fast.import_power` for those from `config` on."""
+    """See `sns_models.predict`. `sns_fast.import_power` describes `config` and those after it."""
 
     rows: Rows = "samples"
     house: str | int | None = None
@@ -46,7 +46,7 @@ class PredictOptions(Options):
     date_order: Literal["dmy", "mdy"] | None = None
 
     def of_tables(self) -> TableOptions:
-        """Those that say how to read a table."""
+        """Return the options that say how to read a table."""
         return cast(TableOptions, {key: getattr(self, key) for key in TableOptions.__annotations__})
 
     def check_only(self, allowed: Sequence[str], data: str) -> None:
@@ -57,15 +57,16 @@ class PredictOptions(Options):
 
 
 def predict(run: Run, data: Any, options: PredictOptions, progress: Progress) -> Disaggregation:
-    """What `sns_models.predict` does for a power model."""
+    """Do the work of `sns_models.predict` for a power model."""
     if options.rows not in get_args(Rows):
         raise RunError(f"rows is one of {', '.join(get_args(Rows))}, not {options.rows!r}")
     facts, sources = run.facts_as(PowerFacts), _sources_of(data)
-    house = _read(run, sources, options) if sources else _given(run, data, options)
+    house = _read(run, sources, options) if sources else _from_memory(run, data, options)
     where = ", ".join(sources) or "the aggregate"
     if not np.isfinite(house.aggregate).any():
         raise RunError(f"{where}: has no readings")
-    if is_too_coarse(seconds := seconds_between_readings(house), facts.period):
+    seconds = seconds_between_readings(house)
+    if is_too_coarse(seconds, facts.period):
         raise RunError(
             f"{where}: is read every {seconds:g} s, which is too seldom for {run.path}, trained at "
             f"{facts.period} s; train on houses imported with --period {seconds:.0f}"
@@ -88,7 +89,7 @@ def predict(run: Run, data: Any, options: PredictOptions, progress: Progress) ->
 
 
 def _sources_of(data: Any) -> list[str]:
-    """The paths that `data` names; none if it is in memory."""
+    """List the paths that `data` names. There are none if it is in memory."""
     items = data if isinstance(data, list | tuple) else [data]
     if all(isinstance(item, str | PathLike) for item in items):
         return list(map(str, items))
@@ -97,7 +98,7 @@ def _sources_of(data: Any) -> list[str]:
 
 def _read(run: Run, sources: list[str], options: PredictOptions) -> Household:
     facts = run.facts_as(PowerFacts)
-    # A store of homes is a source, which an import reads.
+    # A store of homes holds no bins yet, so it is read as any other source is.
     if len(sources) == 1 and kind_of(sources[0]) not in (None, "homes"):
         options.check_only(["house", "timezone"], f"{sources[0]}, which is imported already")
         store = open_households(sources[0])
@@ -108,7 +109,7 @@ def _read(run: Run, sources: list[str], options: PredictOptions) -> Household:
         if (store.origin_of(first) or "").startswith("simulated/"):
             return replace(house, notes=("The data is simulated.", *house.notes))
         return house
-    # A run that does not say was trained on a folder's channel 1, or on HDF5's active power.
+    # An older run does not say. It was trained on a folder's channel 1, or on HDF5's active power.
     power = facts.mains_power or ("apparent" if Path(sources[0]).is_dir() else "active")
     resampling = facts.resampling | {"mains_power": power}
     house, _ = read_aggregate(
@@ -117,7 +118,7 @@ def _read(run: Run, sources: list[str], options: PredictOptions) -> Household:
     return house
 
 
-def _given(run: Run, data: Any, options: PredictOptions) -> Household:
+def _from_memory(run: Run, data: Any, options: PredictOptions) -> Household:
     if isinstance(data, Household):
         options.check_only(["timezone"], "a house in memory")
         return _in_zone(data, options.timezone)
@@ -126,6 +127,7 @@ def _given(run: Run, data: Any, options: PredictOptions) -> Household:
     if watts.ndim != 1 or watts.dtype.kind not in "fiu":
         raise RunError(f"the aggregate must be a row of numbers, not {watts.dtype} {watts.shape}")
     watts = watts.astype(np.float32)
+    # As in an import, an aggregate of exactly 0 W is an outage.
     watts[(watts == 0) | np.isinf(watts)] = np.nan
     return Household(0, run.facts_as(PowerFacts).period, watts, {})
 

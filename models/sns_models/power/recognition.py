@@ -1,4 +1,4 @@
-"""Whether a run has seen a house, and which of the house's dates it may be scored on.
+"""Decide whether a run has seen a house, and which of the house's dates it may be scored on.
 
 A name is no evidence: UK-DALE, REDD and REFIT each have a house_2.
 """
@@ -19,7 +19,8 @@ from sns_models.runs import Run
 Standing: TypeAlias = Literal["seen", "unseen", "uncertain"]
 
 _SEARCHED_BEFORE = 3 * 86_400
-"""Seconds before a training house's own scored part, so that even a short one can be matched."""
+"""The search for repeats begins this many seconds before a training house's scored part, since that
+part alone may be too short to match."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Verdict:
 def known_houses(
     store: Households, trained: Iterable[str], held_out: Iterable[str]
 ) -> dict[str, KnownHouse]:
-    """The marks of the training houses, and of the held-out ones that repeat none of them."""
+    """Mark the training houses, and the held-out ones that repeat none of them."""
     known = {name: KnownHouse.of(store, name, store[name]) for name in trained}
     marks = {name: house.marks for name, house in known.items()}
     for name in held_out:
@@ -53,7 +54,7 @@ class Recognizer:
         facts = run.facts_as(PowerFacts)
         self._facts, self._store, self._known = facts, store, facts.houses
         self._own = store.fingerprint == run.record.data_digest
-        # A run of probes knows only a few hours of each house, and its store knows them all.
+        # An older run keeps only a few hours of each house, so its store is used where it is there.
         if self._own:
             own = [name for name in facts.bounds if name not in facts.borrowed]
             borrowed = {name: facts.houses[name] for name in facts.borrowed}
@@ -62,6 +63,7 @@ class Recognizer:
             self._known = known_houses(original, facts.bounds, facts.held_out)
 
     def judge(self, name: str, house: Household) -> Verdict:
+        """Compare a house of the store with each house that the run knows."""
         bounds, known = self._facts.bounds, self._known
         repeats = []
         if self._own and name in bounds:
@@ -72,7 +74,9 @@ class Recognizer:
         origin, held_out, different = self._store.origin_of(name), self._own, set()
         for other, comparison in comparisons.items():
             same = same_origin(origin, known[other].origin)
-            lags = comparison.lags or ([0] if same else [])
+            lags = comparison.lags
+            if same and not lags:
+                lags = [0]
             if other in bounds:
                 repeats += [(other, lag) for lag in lags]
             elif lags:
@@ -83,12 +87,12 @@ class Recognizer:
             return Verdict("seen", repeats)
         if name in self._facts.held_out and name not in (*known, *bounds):
             held_out = held_out or self._holds_the_training_houses()
-        # Whoever holds a house out says that it is another, which its readings do not deny.
+        # By holding a house out, the user says that it is another one, and no repeat was found.
         undecided = [] if held_out else [other for other in bounds if other not in different]
         return Verdict("uncertain" if undecided else "unseen", undecided=undecided)
 
     def _holds_the_training_houses(self) -> bool:
-        """Whether this is the run's store imported again, in which the other names hold too."""
+        """Whether this is the run's store imported again, so that its names can be trusted."""
         return all(
             name in self._store and name in dict(self.judge(name, self._store[name]).repeats)
             for name in self._facts.bounds
@@ -96,7 +100,7 @@ class Recognizer:
         )
 
     def part(self, house: Household, verdict: Verdict, split: str) -> Household:
-        """What may be scored of a house under "test" or "validation"; the rest is cut or NaN."""
+        """Return the part of a house that may be scored in `split`. The rest is cut off or NaN."""
         times = house.time.view(np.int64)
         allowed, forbidden = np.full(len(times), split == "test"), np.isnan(house.aggregate)
         for other, lag in verdict.repeats:
@@ -110,13 +114,13 @@ class Recognizer:
         allowed &= ~forbidden
         masked = replace(house, aggregate=np.where(allowed, house.aggregate, np.float32(np.nan)))
         kept = times[allowed]
-        return (
-            masked.between(int(kept[0]), int(kept[-1]) + 1) if len(kept) else masked.between(0, 0)
-        )
+        if not len(kept):
+            return masked.between(0, 0)
+        return masked.between(int(kept[0]), int(kept[-1]) + 1)
 
 
 def _training_store(run: Run) -> Households | None:
-    """None unless it is still in its place on this machine."""
+    """Open the run's training store, or return None if it is no longer in its place."""
     with suppress(SnsError, OSError):
         if Path(run.record.data).exists():
             store = open_households(run.record.data)
@@ -130,4 +134,6 @@ def same_origin(ours: str | None, theirs: str | None) -> bool | None:
         return None
     if any(a != b for a, b in zip(ours.split("/"), theirs.split("/"), strict=False)):
         return False
-    return True if ours == theirs and "/" in ours else None
+    if ours == theirs and "/" in ours:
+        return True
+    return None

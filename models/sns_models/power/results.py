@@ -17,14 +17,16 @@ _NO_PLOTS = (
 
 
 class PowerEvaluation(Scores):
-    """Scores pooled over houses, for seen, unseen and uncertain ones apart.
+    """The scores of a power model, from `evaluate`.
 
-    The first of those groups that has a house is in `houses` and `appliances`.
+    The houses fall into three groups: seen, unseen and uncertain. Scores are pooled within each
+    group. The first group that has a house is in `houses` and `appliances`, and the later ones are
+    in the fields that are named after them.
     """
 
     houses: list[str]
     seen: bool | None
-    """Whether other dates of `houses` were trained on; None if nothing shows either way."""
+    """Whether other dates of `houses` were trained on, or None if that is uncertain."""
     appliances: dict[str, ApplianceScore]
     unseen_houses: list[str]
     unseen: dict[str, ApplianceScore]
@@ -44,8 +46,15 @@ class PowerEvaluation(Scores):
     _measured: bool = PrivateAttr(True)
 
     def groups(self) -> list[Group]:
-        """Those that have scores."""
-        first: Standing = "uncertain" if self.seen is None else "seen" if self.seen else "unseen"
+        """List the groups of houses that have scores.
+
+        Returns:
+            For each group, whether it is seen, unseen or uncertain, its houses, and the pooled
+            scores of each appliance.
+        """
+        first: Standing = "uncertain"
+        if self.seen is not None:
+            first = "seen" if self.seen else "unseen"
         groups = [
             Group(first, self.houses, self.appliances),
             Group("unseen", self.unseen_houses, self.unseen),
@@ -54,11 +63,25 @@ class PowerEvaluation(Scores):
         return [group for group in groups if group.scores]
 
     def with_excerpts(self, excerpts: list[list[Excerpt]], *, measured: bool) -> Self:
-        """Keep each group's excerpts for the report, and whether they hold `measured` readings."""
+        """Attach the stretches of time that the report plots. They are not part of the JSON.
+
+        Args:
+            excerpts: For each group, one excerpt for each appliance.
+            measured: Whether they hold measured readings, which a run's folder must not show.
+
+        Returns:
+            This evaluation.
+        """
         self._excerpts, self._measured = excerpts, measured
         return self
 
     def tables(self) -> list[Table]:
+        """Give the main scores as tables.
+
+        Returns:
+            For each group, a table with a row for each appliance. A group of several houses also
+            has a table of each house.
+        """
         return [table for group in self.groups() for table in self._main_tables(group)]
 
     def _main_tables(self, group: Group) -> list[Table]:
@@ -68,11 +91,24 @@ class PowerEvaluation(Scores):
         return [tables.overview(group), tables.by_house(houses)]
 
     def summary(self) -> list[str]:
+        """Give the lines that are printed with the tables.
+
+        Returns:
+            The notes, and a sentence that says which head gave the status and which the power.
+        """
         first = next(iter(self.appliances.values()))
         heads = f"Status is from the {first.status_from}, and power from the {first.power_from}."
         return [*self.notes, heads]
 
     def sections(self, *, may_show_readings: bool) -> list[str]:
+        """Build the body of the HTML report.
+
+        Args:
+            may_show_readings: Whether measured readings may be plotted. Simulated ones always are.
+
+        Returns:
+            Pieces of HTML, with the tables and the plots of each group.
+        """
         from sns_models.power.figures import draw_excerpts  # Matplotlib is slow to import
 
         plotted = may_show_readings or not self._measured

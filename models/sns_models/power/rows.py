@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from sns_fast.toolkit import Array, PowerScores, StatusScores
+from sns_fast.toolkit import Float32Array, FloatArray, PowerScores, StatusScores, Watts
 from sns_models.power.recognition import Standing
 
 TITLES: dict[Standing, str] = {
@@ -12,7 +12,7 @@ TITLES: dict[Standing, str] = {
     "uncertain": "Houses that may have been trained on",
 }
 NO_APPLIANCE = "no appliance"
-"""No label can be this, as labels have no spaces."""
+"""No appliance can have this name, since labels have no spaces."""
 
 Confusion: TypeAlias = dict[str, dict[str, float | None]]
 """`confusion[a][b]` is the share of the samples with `a` ON and `b` OFF in which `b` is said to be
@@ -20,17 +20,18 @@ ON, and `confusion[a][a]` is the recall of `a`. The last row is that of `NO_APPL
 
 
 class Baseline(StatusScores, PowerScores):
-    """Of saying that it is always on, and that it takes its mean power in training."""
+    """The scores of answers that take no skill: always ON, and the mean power in training."""
 
-    mae_of_zero: float
-    mae_of_best: float
-    """Of the constant `best_watts`. No constant, 0 W and the mean included, does better."""
-    best_watts: float
+    mae_of_zero: Watts
+    """The MAE of always saying 0 W."""
+    mae_of_best: Watts
+    """The MAE of always saying `best_watts`. No other constant does better."""
+    best_watts: Watts
     """The median of the scored samples."""
 
 
 class ApplianceScore(StatusScores, PowerScores):
-    """Each main score comes from its own head or, if that is untrained, from the other."""
+    """One appliance's scores. Each is from its own head, or from the other if that is untrained."""
 
     method: str
     status_from: Literal["status head", "power head"]
@@ -60,9 +61,9 @@ class Excerpt:
     """One appliance over one window, for a picture. Each array has the shape (time,)."""
 
     appliance: str
-    hours: Array
-    aggregate: Array
-    power: Array
-    status: Array
-    estimated_power: Array
-    estimated_status: Array
+    hours: FloatArray
+    aggregate: Float32Array
+    power: Float32Array
+    status: Float32Array
+    estimated_power: Float32Array
+    estimated_status: Float32Array

@@ -1,11 +1,13 @@
-"""A power model's scores over some samples, and the stretches of them that a report shows."""
+"""Score a power model's estimates, and choose the stretches of them that a report shows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from sns_fast.toolkit import (
-    Array,
+    BoolArray,
+    Float32Array,
+    Int64Array,
     PowerScores,
     StatusScores,
     score_power,
@@ -23,23 +25,23 @@ _EXCERPT_STEPS = 32
 
 @dataclass(frozen=True)
 class Outputs:
-    """Houses end to end: what was true, and what was estimated.
+    """The truth and the estimates of several houses, one after another.
 
     `power` and `status` have the shape (time, appliances), and are NaN where they are unknown.
     """
 
-    aggregate: Array
-    days: Array
+    aggregate: Float32Array
+    days: Int64Array
     """The number of each sample's day. No two houses share one."""
-    power: Array
-    status: Array
+    power: Float32Array
+    status: Float32Array
     estimates: Estimates
 
 
 def score_appliances(
     outputs: Outputs, facts: PowerFacts, method: str | None, rows: slice = slice(None)
 ) -> dict[str, ApplianceScore]:
-    """The scores of each appliance that has readings in these rows."""
+    """Score each appliance that has readings in these rows."""
     scores = {}
     for column, (name, fitted) in enumerate(facts.appliances.items()):
         known = np.isfinite(outputs.power[rows, column])
@@ -52,39 +54,41 @@ def _score_appliance(
     outputs: Outputs,
     rows: slice,
     column: int,
-    known: Array,
+    known: BoolArray,
     fitted: ApplianceFacts,
     method: str | None,
 ) -> ApplianceScore:
-    def scored(values: Array) -> Array:
+    def scored(values: Float32Array) -> Float32Array:
         return values[rows, column][known]
 
     found, days = outputs.estimates, outputs.days[rows][known]
     watts, on = scored(outputs.power), scored(outputs.status) == 1
 
-    def of_status(status: Array | None, confidence: Array | None) -> StatusScores | None:
+    def of_status(
+        status: Float32Array | None, confidence: Float32Array | None
+    ) -> StatusScores | None:
         if status is None or confidence is None:
             return None
         return score_status(on, scored(status) == 1, scored(confidence))
 
-    def of_power(power: Array | None) -> PowerScores | None:
+    def of_power(power: Float32Array | None) -> PowerScores | None:
         return None if power is None else score_power(watts, scored(power), days)
 
     status = of_status(found.status, found.probability)
-    crossed_status = of_status(found.status_from_power, found.power)
-    power, crossed_power = of_power(found.power), of_power(found.power_from_status)
+    status_from_power = of_status(found.status_from_power, found.power)
+    power, power_from_status = of_power(found.power), of_power(found.power_from_status)
     median = float(np.median(watts))
     return ApplianceScore(
-        **dict(status or crossed_status or ()),
-        **dict(power or crossed_power or ()),
+        **dict(status or status_from_power or ()),
+        **dict(power or power_from_status or ()),
         method=method or fitted.method,
         status_from="status head" if status else "power head",
         power_from="power head" if power else "status head",
         samples=len(on),
         on_samples=int(np.count_nonzero(on)),
         activations=len(stretches(outputs.status[rows, column] == 1)),
-        status_from_power=crossed_status,
-        power_from_status=crossed_power,
+        status_from_power=status_from_power,
+        power_from_status=power_from_status,
         baseline=Baseline(
             **dict(score_status(on, np.ones_like(on), np.ones_like(watts))),
             **dict(score_power(watts, np.full(len(on), fitted.mean), days)),
@@ -95,9 +99,9 @@ def _score_appliance(
     )
 
 
-def confusion_of(truth: Array, claimed: Array, names: list[str]) -> Confusion:
-    """Which appliances are taken for which, from two statuses of shape (time, appliances)."""
-    on, off, said = (np.ascontiguousarray(a.T) for a in (truth == 1, truth == 0, claimed == 1))
+def confusion_of(truth: Float32Array, predicted: Float32Array, names: list[str]) -> Confusion:
+    """Find which appliances are taken for which. Both statuses have shape (time, appliances)."""
+    on, off, said = (np.ascontiguousarray(a.T) for a in (truth == 1, truth == 0, predicted == 1))
     columns = [column for column in range(len(names)) if on[column].any() or off[column].any()]
     moments = {names[column]: on[column] for column in columns} | {NO_APPLIANCE: ~on.any(axis=0)}
     confusion: Confusion = {}
@@ -112,7 +116,7 @@ def confusion_of(truth: Array, claimed: Array, names: list[str]) -> Confusion:
 
 
 def excerpts_of(outputs: Outputs, facts: PowerFacts) -> list[Excerpt]:
-    """For each appliance that is metered, some hours in which it is on most."""
+    """For each appliance that has a meter, choose some hours in which it is ON most."""
     size = max(_EXCERPT_SAMPLES, _EXCERPT_SECONDS // facts.period)
     step = size // _EXCERPT_STEPS
     starts = np.arange(0, len(outputs.aggregate), step)
@@ -121,8 +125,8 @@ def excerpts_of(outputs: Outputs, facts: PowerFacts) -> list[Excerpt]:
         known = np.isfinite(outputs.power[:, column])
         if not known.any():
             continue
-        # Chosen by the truth alone, so that it does not flatter the model. Where the appliance is
-        # never on, the small weight of `known` still finds hours that have readings.
+        # Only the truth is used, so that the choice cannot flatter the model. If the appliance is
+        # never ON, the small weight of `known` still finds hours that have readings.
         counts = np.add.reduceat((outputs.status[:, column] == 1) + 1e-6 * known, starts)
         activity = np.convolve(counts, np.hanning(_EXCERPT_STEPS + 1))[_EXCERPT_STEPS // 2 :]
         first = max(int(activity.argmax()) * step - size // 2, 0)

@@ -1,4 +1,4 @@
-"""What a power model should say: rules fitted to the training parts, and the labels they give."""
+"""Fit each appliance's rules to the training data, and label houses with them."""
 
 import math
 from collections.abc import Collection
@@ -10,8 +10,10 @@ from sns_fast import ConfigError, Household, Rule
 from sns_fast.toolkit import (
     PAPER_RULES,
     USUAL_RULES,
-    Array,
+    Float32Array,
     RemixedAppliance,
+    Seconds,
+    Watts,
     fit_rules,
     joined,
     sharpened,
@@ -20,15 +22,15 @@ from sns_fast.toolkit import (
 from sns_models.power.config import PowerConfig
 from sns_models.power.facts import ApplianceFacts, PowerFacts
 
-_LONGEST_FOR_SHORT_RUNS = 60  # s
+_LONGEST_FOR_SHORT_RUNS: Seconds = 60
 _LEAST_LENT_SAMPLES = 10
-"""In shorter runs than this, a coarse store has blurred an appliance's shape."""
+"""If an appliance's usual run has fewer samples than this, its store has blurred its shape."""
 
 
 def fit_appliances(
     data: sns_fast.Households, trained: dict[str, Household], config: PowerConfig
 ) -> dict[str, ApplianceFacts]:
-    """The rules and levels of each chosen appliance, from the training part of each house."""
+    """Fit the rules and levels of each chosen appliance to the training part of each house."""
     own = [name for name in trained if name in set(data)]
     published = USUAL_RULES if config.targets.usual else PAPER_RULES
     given = {
@@ -45,8 +47,11 @@ def fit_appliances(
             continue
         at = given.get(label, published.get(label))
         rules = fit_rules(power, period=data.period, at=at, houses=series, label=label)
-        suits = at is not None and (label in given or _suits(label, at, power, data.period))
-        method = config.targets.method or ("at" if suits else "auto")
+        method = config.targets.method
+        if method is None:
+            method = "auto"
+            if at and (label in given or _suits_as_default(label, at, power, data.period)):
+                method = "at"
         if method not in rules:
             raise ConfigError(
                 f"there are no activation times for {label}: give them in [targets.at], "
@@ -64,22 +69,21 @@ def fit_appliances(
         )
         for name in rules:
             asked = None if name == method else name
-            status = [
-                sns_fast.status_of(
-                    watts, facts.rule_for(label, watts, asked, data.period), period=data.period
-                )
-                for watts in series
-            ]
+            status = []
+            for watts in series:
+                rule = facts.rule_for(label, watts, asked, data.period)
+                status.append(sns_fast.status_of(watts, rule, period=data.period))
             facts.levels[name] = sns_fast.levels_of(power, joined(status))
     if not fitted:
         raise sns_fast.StoreError(f"{data.location}: its training houses meter no appliance")
-    # Runs from before `usual` were allowed such a rule, and must still resume.
-    if config.targets.usual and (unused := sorted(given.keys() - fitted.keys())):
+    # An older run, which lacks `usual`, may have such an unused rule and must still resume.
+    unused = sorted(given.keys() - fitted.keys())
+    if config.targets.usual and unused:
         raise ConfigError(f"targets.at has values for {unused[0]}, which is not trained")
     return fitted
 
 
-def _suits(label: str, rule: Rule, power: Array, period: int) -> bool:
+def _suits_as_default(label: str, rule: Rule, power: Float32Array, period: int) -> bool:
     """Whether a published rule may be the default. Those of kettle and microwave often cannot.
 
     Long bins blur their runs to under the threshold, and a kettle on 120 V never reaches it.
@@ -89,14 +93,15 @@ def _suits(label: str, rule: Rule, power: Array, period: int) -> bool:
     return period <= _LONGEST_FOR_SHORT_RUNS and bool(np.nanmax(power) >= rule.threshold)
 
 
-def _ceiling_of(power: Array, threshold: float) -> float:
+def _ceiling_of(power: Float32Array, threshold: Watts) -> Watts:
+    """Round the 99th percentile of the power when ON up to a multiple of 100 W."""
     high = power[power >= threshold]
     watts = np.percentile(high, 99) if len(high) else threshold
     return 100.0 * max(math.ceil(watts / 100), 1)
 
 
 def remixed_appliances(facts: PowerFacts, lenders: Collection[Household]) -> list[RemixedAppliance]:
-    """What remixing needs of each appliance, with the runs that coarser houses can lend it."""
+    """Describe each appliance for remixing, with the readings that coarser houses can lend it."""
     appliances = []
     for label, fitted in facts.appliances.items():
         lent = []
@@ -113,7 +118,7 @@ def remixed_appliances(facts: PowerFacts, lenders: Collection[Household]) -> lis
 
 
 def rules_for(house: Household, facts: PowerFacts, method: str | None = None) -> dict[str, Rule]:
-    """Each appliance's rule in one house."""
+    """Return each appliance's rule in one house, where its standby may raise the threshold."""
     return {
         name: fitted.rule_for(name, house.observed(name), method, facts.period)
         for name, fitted in facts.appliances.items()
@@ -122,11 +127,12 @@ def rules_for(house: Household, facts: PowerFacts, method: str | None = None) ->
 
 def join_houses(
     parts: list[Household], facts: PowerFacts, rules: list[dict[str, Rule]] | None = None
-) -> tuple[Array, Array]:
-    """The aggregate and the targets of houses end to end, with a gap after each.
+) -> tuple[Float32Array, Float32Array]:
+    """Join the aggregates and the targets of several houses, with a gap after each house.
 
-    The targets are watts and status, of shape (2, time, appliances), and NaN where unknown. Each
-    part is labelled by its `rules`, which by default are `rules_for` that part.
+    The aggregate has the shape (time,). The targets are watts and status, of shape
+    (2, time, appliances), with NaN where they are unknown. Each part is labelled by its `rules`,
+    which by default are those of `rules_for`.
     """
     rules = rules or [rules_for(part, facts) for part in parts]
     gap = np.full((2, 1, len(facts.appliances)), np.nan, np.float32)

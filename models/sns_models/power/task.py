@@ -1,4 +1,4 @@
-"""Training on household power: each appliance's watts and status from the aggregate."""
+"""The task of learning each appliance's watts and status from a house's aggregate."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,15 @@ import torch
 
 import sns_fast
 from sns_fast import Households
-from sns_fast.toolkit import Array, PathName, Progress, Remixer, Remixing, joined, stretches
+from sns_fast.toolkit import (
+    IntArray,
+    PathName,
+    Progress,
+    Remixer,
+    Remixing,
+    joined,
+    stretches,
+)
 from sns_models.power.batches import make_batch
 from sns_models.power.config import DEFAULTS, PRESETS, PowerConfig
 from sns_models.power.evaluation import EvaluateOptions, evaluate
@@ -24,6 +32,8 @@ from sns_models.tasks import Batch, Task, Validation
 
 
 class PowerTask(Task):
+    """Holds the training and validation data of one run in memory, and makes its batches."""
+
     Config = PowerConfig
     Facts = PowerFacts
     Predicted = Disaggregation
@@ -76,7 +86,7 @@ class PowerTask(Task):
             period=facts.period,
         )
 
-    def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
+    def batch(self, rows: IntArray, epoch: int, device: torch.device) -> Batch:
         return make_batch(self._remixer, self.facts.margin, rows, self._config.seed, epoch, device)
 
     def loss(self, network: torch.nn.Module, batch: Batch) -> torch.Tensor:
@@ -94,7 +104,7 @@ class PowerTask(Task):
         return meaning, (batch["power"], batch["status"])
 
     def validate(self, network: torch.nn.Module, examples: int) -> Validation:
-        """The paper keeps the checkpoint with the least loss. The part is short, so all counts."""
+        """Score by the loss, as the thresholding paper does. The whole validation part is used."""
         aggregate, targets = self._validation
         found = slide(network, aggregate, targets.shape[2], overlap=False)
         power, logits = torch.from_numpy(found).nan_to_num()[:, None]
@@ -115,7 +125,7 @@ class PowerTask(Task):
 
 
 def _facts_of(data: Households, houses: TrainingHouses, config: PowerConfig) -> PowerFacts:
-    """All but the window, which may depend on the labels that these facts give."""
+    """Gather all facts but the window's length, which may depend on the labels that they give."""
     trained = houses.trained
     own = [name for name in trained if name not in houses.borrowed]
     apparent = all(data.mains_power_of(name) == "apparent" for name in own)

@@ -5,13 +5,13 @@ from typing import Protocol, cast
 import numpy as np
 import torch
 
-from sns_fast.toolkit import Array, stretches
+from sns_fast.toolkit import BoolArray, Float32Array, Watts, stretches
 from sns_models.hardware import device_of
 
 INPUT, OUTPUT = 510, 480
-"""The samples that a network reads and gives in the thresholding paper, and unless told others."""
+"""The samples that a network reads and gives by default, as in the thresholding paper."""
 MARGIN = (INPUT - OUTPUT) // 2
-SCALE = 2000.0
+SCALE: Watts = 2000.0
 """The watts that a network sees as 1 (equation 5)."""
 
 _SAMPLES_AT_ONCE = 64 * INPUT
@@ -29,14 +29,14 @@ class Windowed(Protocol):
 
 
 def normalized(windows: torch.Tensor, centred: bool = True) -> torch.Tensor:
-    """A network's input, from the aggregate's watts of shape (batch, window)."""
+    """Scale the aggregate's watts, of shape (batch, window), to a network's input."""
     if centred:
         windows = windows - windows.mean(1, keepdim=True)
     return windows / SCALE
 
 
-def window_for(period: int, known: Array) -> int:
-    """The samples in a window of some hours, or fewer if gaps leave too little of that length.
+def window_for(period: int, known: BoolArray) -> int:
+    """Choose the samples in a window. It lasts some hours, unless the gaps are too frequent.
 
     Args:
         period: The seconds in a sample.
@@ -45,7 +45,8 @@ def window_for(period: int, known: Array) -> int:
     lengths = np.diff(stretches(known), axis=1)[:, 0]
     window = _AUTO_STEP * round(_AUTO_SECONDS / period / _AUTO_STEP)
     while window > INPUT:
-        if 2 * lengths[lengths >= window].sum() >= lengths.sum() and (lengths // window).sum() > 1:
+        keeps_half_of_the_data = 2 * lengths[lengths >= window].sum() >= lengths.sum()
+        if keeps_half_of_the_data and (lengths // window).sum() > 1:
             return window
         window //= 2
     return INPUT
@@ -53,9 +54,12 @@ def window_for(period: int, known: Array) -> int:
 
 @torch.no_grad()
 def slide(
-    network: torch.nn.Module, aggregate: Array, appliances: int, overlap: bool = True
-) -> Array:
-    """Watts and status logits, of shape (2, time, appliances), with NaN in the aggregate's gaps.
+    network: torch.nn.Module, aggregate: Float32Array, appliances: int, overlap: bool = True
+) -> Float32Array:
+    """Run a network over a whole series of watts, window by window.
+
+    The result holds watts and status logits. Its shape is (2, time, appliances), with NaN in the
+    aggregate's gaps.
 
     No window spans a gap. With `overlap`, each window fades into the next, so there is no seam.
     """
@@ -65,14 +69,15 @@ def slide(
     total = np.zeros((2, len(aggregate), appliances), np.float32)
     weight = np.zeros((len(aggregate), 1), np.float32)
     fade = np.hanning(output + 2)[1:-1, None].astype(np.float32) + 1e-4
+    # For each window: its first output sample, and the begin and end of its stretch without a gap.
     places = [
         (first, begin, end)
         for begin, end in stretches(np.isfinite(aggregate)).tolist()
         for first in [*range(begin, end - output, hop), max(end - output, begin)]
     ]
-    at_once = max(_SAMPLES_AT_ONCE // reader.window, 1)
-    for at in range(0, len(places), at_once):
-        first, begin, end = np.array(places[at : at + at_once]).T[:, :, None]
+    batch_size = max(_SAMPLES_AT_ONCE // reader.window, 1)
+    for at in range(0, len(places), batch_size):
+        first, begin, end = np.array(places[at : at + batch_size]).T[:, :, None]
         # Past either end of its stretch, a window sees the last value continue.
         windows = aggregate[np.clip(first + np.arange(-margin, output + margin), begin, end - 1)]
         inputs = normalized(torch.from_numpy(windows).to(device_of(network)), reader.centred)
