@@ -121,7 +121,8 @@ def _read(run: Run, sources: list[str], options: PredictOptions) -> Household:
 def _from_memory(run: Run, data: Any, options: PredictOptions) -> Household:
     if isinstance(data, Household):
         options.check_only(["timezone"], "a house in memory")
-        return _in_zone(data, options.timezone)
+        house = replace(data, aggregate=np.asarray(data.aggregate, np.float32))
+        return _in_zone(house, options.timezone)
     options.check_only([], "an array, which has no times or columns")
     watts = np.asarray(data)
     if watts.ndim != 1 or watts.dtype.kind not in "fiu":

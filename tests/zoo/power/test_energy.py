@@ -190,6 +190,13 @@ def test_the_page_has_stacked_plots_and_keeps_text_as_text(tmp_path, hours, pict
     assert "2014-05-14" in page
 
 
+def test_a_house_in_memory_may_have_any_dtype(greedy):
+    for dtype in (np.float64, np.int64):
+        house = sns_fast.Household(T0, 60, np.full(1440, 500, dtype), {})
+        (day,) = sns_models.predict(greedy, house).days
+        assert day.total_kwh == pytest.approx(12)
+
+
 def test_rebinning_keeps_energy_and_gaps():
     watts = np.random.default_rng(0).uniform(1, 3000, 900).astype(np.float32)
     watts[450:465] = np.nan
