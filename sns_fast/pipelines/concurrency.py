@@ -108,11 +108,14 @@ def _count_in_store(store: PathName, settings: ImportConfig) -> Concurrency:
 
 def _count_in_source(source: PathName, settings: ImportConfig, progress: Progress) -> Concurrency:
     found, name_of = find_houses(source, settings), LabelNames(settings.synonyms)
-    result = Concurrency(simulated=found[0].kind == "simulated", houses={})
+    result = Concurrency(simulated=False, houses={})
     wanted = set(map(name_of, settings.appliances or ()))
     metered = []
     for house in found:
-        meters = [meter for meter in house.open().appliances if meter.dates]
+        opened = house.open()
+        result.simulated |= opened.simulated or house.kind == "simulated"
+        meters = [meter for meter in opened.appliances if meter.dates]
+        del opened  # or its table would stay in memory while the next house is read
         metered += [name_of(meter.label) for meter in meters]
         meters = [meter for meter in meters if not wanted or name_of(meter.label) in wanted]
         seconds = seconds_by_count(house, meters, progress)

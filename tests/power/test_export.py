@@ -119,6 +119,7 @@ def test_simulated_and_coarse_data_stay_so(simulated, tmp_path, file):
     sns_fast.export_power(simulated, tmp_path / file)
     sns_fast.import_power(tmp_path / file, tmp_path / "again")
     assert_same(simulated, tmp_path / "again")
+    assert sns_fast.count_concurrency(tmp_path / file, houses=[2], appliances=["kettle"]).simulated
     sns_fast.import_power(tmp_path / file, tmp_path / "fine", period=30, houses=[2])
     assert sns_fast.open_households(tmp_path / "fine")["house_2"].resolution == 60
 
