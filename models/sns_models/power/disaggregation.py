@@ -209,7 +209,7 @@ class Disaggregation(Prediction):
         if len(self.runs) <= _MOST_RUNS_PRINTED:
             return energy_tables.runs("Runs", self.runs, [] if self.runs else ["None was found."])
         largest = sorted(self.runs, key=lambda run: -run.kwh)[:_MOST_RUNS_PRINTED]
-        note = f"These are the largest of {len(self.runs):,}; --rows runs lists all."
+        note = f"These are the largest of {len(self.runs):,} runs; --rows runs lists all."
         return energy_tables.runs("Runs", sorted(largest, key=lambda run: run.start), [note])
 
     def _page(self) -> str:

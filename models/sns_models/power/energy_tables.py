@@ -6,6 +6,7 @@ from typing import Any
 
 from sns_fast.toolkit import Column, Table
 from sns_models.power.energy import Activation, Day
+from sns_models.power.rows import METHODS
 
 _TOTAL = Column("total", "What the meter drew from the grid.", "kWh", ",.2f")
 _EXPORTED = Column("exported", "What the meter fed into the grid.", "kWh", ",.2f")
@@ -16,7 +17,7 @@ def totals(found: dict[str, Any], rest: str) -> Table:
     """Tabulate each appliance over the whole series. `found` is from `Disaggregation.totals`."""
     columns = [
         Column("appliance", f'"{rest}" is all that the model does not explain.'),
-        Column("method", "The rule by which it counts as ON or OFF."),
+        Column("method", f"The rule by which it counts as ON or OFF. {METHODS}"),
         Column("energy", "Its estimated energy over the whole series.", "kWh", ",.2f"),
         Column("share", "That energy as a share of the meter's total.", format=".1%"),
         Column("time on", "How long it was ON in all.", "h", ",.1f"),

@@ -11,6 +11,12 @@ TITLES: dict[Standing, str] = {
     "unseen": "Unseen houses",
     "uncertain": "Houses that may have been trained on",
 }
+METHODS = (
+    '"at" is activation time, a given threshold with a shortest pause and run. "auto" fits those '
+    'three to the data. "mp" (middle point) and "vs" (variance-sensitive) lie between its low and '
+    "its high power."
+)
+"""What the names in a table's column of methods mean."""
 NO_APPLIANCE = "no appliance"
 """No appliance can have this name, since labels have no spaces."""
 

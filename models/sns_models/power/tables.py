@@ -1,10 +1,10 @@
 """The tables of a power model's evaluation, and what their columns mean."""
 
 from sns_fast.toolkit import Column, StatusScores, Table
-from sns_models.power.rows import NO_APPLIANCE, ApplianceScore, Confusion, Group
+from sns_models.power.rows import METHODS, NO_APPLIANCE, ApplianceScore, Confusion, Group
 
 _APPLIANCE = Column("appliance")
-_METHOD = Column("method", "The rule by which its true power counts as ON or OFF.")
+_METHOD = Column("method", f"The rule by which its true power counts as ON or OFF. {METHODS}")
 _RUNS = Column("runs", "The number of times that it was ON. A score on a few runs says little.")
 _F1 = Column("F1", "The F1 of its ON samples, from 0 (all wrong) to 1 (all right).")
 _ALWAYS_ON = Column("always on", "The F1 of saying that it is always ON.")
@@ -25,7 +25,7 @@ _DAILY = Column("daily error", "The mean absolute error of its energy in a day."
 
 
 def overview(group: Group) -> Table:
-    """Each appliance's main scores, beside those of answers that take no skill."""
+    """Tabulate each appliance's main scores, beside those of answers that take no skill."""
     status = [_RUNS, _F1, _ALWAYS_ON, _AUC]
     power = [_MAE, _OF_ZERO, _OF_BEST, _SAE, _NDE, _DAILY]
     rows = [
@@ -49,7 +49,7 @@ def overview(group: Group) -> Table:
 
 
 def by_house(houses: dict[str, dict[str, ApplianceScore]]) -> Table:
-    """The main scores of each house by itself."""
+    """Tabulate the main scores of each house by itself."""
     columns = [Column("house"), _APPLIANCE, _RUNS, _F1, _ALWAYS_ON, _MAE, _OF_ZERO]
     rows = [
         [
@@ -71,7 +71,7 @@ def by_house(houses: dict[str, dict[str, ApplianceScore]]) -> Table:
 
 
 def confusion(shares: Confusion) -> Table:
-    """Which appliances are taken for which."""
+    """Tabulate which appliances are taken for which."""
     names = list(shares[NO_APPLIANCE])
     columns = [
         Column("while ON", "The appliance that was truly running."),
@@ -91,7 +91,7 @@ def confusion(shares: Confusion) -> Table:
 
 
 def details(group: Group) -> list[Table]:
-    """The scores of each head, and the samples that they rest on."""
+    """Tabulate the scores of each head, and the samples that they rest on."""
     return [_status(group), _power(group), _support(group)]
 
 
