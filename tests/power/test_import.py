@@ -242,7 +242,10 @@ def test_every_file_type_is_a_house_named_by_its_stem(tmp_path):
     ("text", "cause"),
     [
         (text_of("%d/%m/%Y %H:%M", start=datetime(2024, 3, 4)), "--date-order"),
-        (text_of() + "yesterday,1,1\n", "cannot read the time 'yesterday'"),
+        (
+            text_of() + "yesterday,1,1\n2024-03-13 00:02:00,1,1\n",
+            "cannot read the time 'yesterday'",
+        ),
         (text_of() + "2024-03-13 00:02:00,1,lots\n", "'kettle' holds 'lots'"),
         (text_of(header="time,aggregate (kWh),kettle"), "is energy"),
         (text_of(header="time,aggregate,total"), "could each be the aggregate"),

@@ -240,7 +240,7 @@ def test_a_repeated_header_may_have_other_columns(read, table, again):
     write(table, "Log\ntimestamp,mains,0D6F", [*rows[:2], [again], *rows[2:]])
     house, _ = read(table, column={"0D6F": "fridge"})
     assert_equal([house.aggregate, house.power["fridge"]], [HOUSE, [60] * 6])
-    table.write_text(table.read_text("utf-8") + "soon,1,1\n", "utf-8")
+    table.write_text(table.read_text("utf-8") + f"soon,1,1\n{at(9)},1,1\n", "utf-8")
     with pytest.raises(sns_fast.SourceError, match=f"line {10 + again.count('Log')}: .*'soon'"):
         read(table)
 
