@@ -119,10 +119,9 @@ def quantity_of(name: str) -> Quantity:
         kind = "apparent"
     else:
         kind = "power"
+    excluded = _why_excluded(name, spaced, has_unit=unit is not None)
     if scaled:
         unit, excluded = None, f"is in the unknown unit {scaled[0]!r}"
-    else:
-        excluded = _why_excluded(name, spaced, has_unit=unit is not None)
     return Quantity(bare, _ENDING.sub("", bare), unit, generic, part, excluded, kind)
 
 
