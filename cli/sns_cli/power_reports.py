@@ -7,6 +7,10 @@ import click
 import sns_fast
 from sns_cli.common import show_tables
 
+_METHODS = (
+    "The methods are mp (middle point), vs (variance-sensitive), at (activation time) and auto."
+)
+
 
 def show_summary(summary: sns_fast.PowerSummary) -> None:
     show_tables(summary.tables())
@@ -21,6 +25,7 @@ def show_summary(summary: sns_fast.PowerSummary) -> None:
 def show_thresholds(result: sns_fast.ThresholdReport) -> None:
     show_tables(result.tables())
     simulated = " (simulated)" if result.simulated else ""
+    click.echo(_METHODS)
     click.echo(f"These figures are from {', '.join(result.houses)}{simulated}.")
     for name, methods in result.appliances.items():
         if raised := methods["auto"].raised:

@@ -181,9 +181,11 @@ def _notes(header: HomesHeader, by_label: dict[str, LabelUse]) -> Iterator[str]:
             "No meter of a label ever runs, so every label follows a default schedule. If the "
             "meters have other names than the labels, match them under [synonyms] in the config."
         )
-    rest = "The background is what the houses leave unmetered"
+    rest = "The background is the power of the houses that no submeter covers"
     if schedule.other_meters:
-        rest += f", and their meters with no recordings ({', '.join(schedule.other_meters)})"
+        rest += (
+            f", and that of their meters with no recordings ({', '.join(schedule.other_meters)})"
+        )
     players = "made-up loads"
     if header.background:
         players = f"{', '.join(header.background)} where they fit, and else by {players}"
