@@ -51,6 +51,10 @@ plugins:
 nav:
   - Home: index.md
   - Glossary: glossary.md
+  - Tutorials:
+      - Your own recordings: tutorials/recordings.md
+      - Your own network: tutorials/network.md
+      - Daily kWh from a meter: tutorials/energy.md
   - Making data:
       - recordings.md
       - generating.md

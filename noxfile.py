@@ -77,6 +77,13 @@ def docs(session):
 
 
 @nox.session
+def pictures(session):
+    """Do the tutorials, or those named after `--`, and write their pictures again."""
+    install(session)
+    session.run("python", "-m", "tests.pictures", *session.posargs)
+
+
+@nox.session
 def installs(session):
     """The quick starts from the wheel and from git, on the Pythons named after `--`."""
     session.install("build")

@@ -1,4 +1,4 @@
-"""Install as a user does, outside the checkout, and run the README's quick starts.
+"""Install as a user does, outside the checkout, and run the README's quick start.
 
 `nox -s installs` runs this. Each Python that it names gets the wheel and the git URL, each in a new
 environment. Each then opens what the others stored.
@@ -11,12 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.manual import ROOT, brief, commands, needs_a_network
+from tests.support.manual import ROOT, brief, commands
 
 QUICK_START = [
-    command
-    for command in commands("README.md")
-    if not needs_a_network(command) and not {"real", "real.zarr", "my-meter.csv"} & set(command)
+    *commands("README.md"),
+    ["sns-fast", "power", "import", "simulated", "--out", "homes.zarr"],
+    ["models", "train", "tcn", "homes.zarr", "--out", "tcn"],
 ]
 TORCH = "torch==2.13.0"
 READ_WITH_ZARR = """

@@ -7,18 +7,24 @@ from pathlib import Path
 import click
 import pytest
 
-import sns_cli.main
-import sns_cli.models
 import sns_fast
 import sns_models
 from sns_fast.power.config import ImportConfig
 from sns_fast.settings.config import load_config
 from sns_fast.toolkit import load_settings
 from sns_models.config import load_run_config
-from tests.support.manual import PAGES, ROOT, blocks, brief, commands, inputs, needs_a_network
+from tests.support.manual import (
+    GUIDES,
+    PAGES,
+    ROOT,
+    blocks,
+    brief,
+    commands,
+    inputs,
+    needs_a_network,
+)
 from tests.support.stand_ins import StandIns
-
-PROGRAMS = {"sns-fast": sns_cli.main.main, "models": sns_cli.models.main}
+from tests.support.tutorials import PROGRAMS
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +35,7 @@ def belongings(tmp_path_factory, library):
     return files
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+@pytest.mark.parametrize("page", [page for page in GUIDES if commands(page)])
 def test_the_commands_run(page, belongings, cli, tmp_path):
     for name in inputs(page):
         if name in belongings:
@@ -45,7 +51,7 @@ def test_the_commands_run(page, belongings, cli, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python") and page != "docs/clusters.md"]
+    "page", [page for page in GUIDES if blocks(page, "python") and page != "docs/clusters.md"]
 )
 def test_the_python_examples_run(page, library, tmp_path, monkeypatch):
     """That of the clusters page needs a GPU."""
@@ -105,7 +111,8 @@ def test_every_option_that_the_manual_names_exists():
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"]\((?!https?:)([^)]+)\)", (ROOT / page).read_text("utf-8")):
+    prose = re.sub(r"```.*?```", "", (ROOT / page).read_text("utf-8"), flags=re.DOTALL)
+    for target in re.findall(r"]\((?!https?:)([^)]+)\)", prose):
         name, _, anchor = target.partition("#")
         path = (ROOT / page).parent / name if name else ROOT / page
         assert path.exists(), target

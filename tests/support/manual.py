@@ -6,7 +6,9 @@ from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
+GUIDES = ["README.md", *sorted(f"docs/{page.name}" for page in ROOT.glob("docs/*.md"))]
+TUTORIALS = sorted(f"docs/tutorials/{page.name}" for page in ROOT.glob("docs/tutorials/*.md"))
+PAGES = GUIDES + TUTORIALS
 # Of two values for an option, a command takes the last.
 _BRIEF = {
     "generate": ["--examples", "200"],
@@ -21,11 +23,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-def commands(page):
-    """Our commands on a page, in order, as lists of words."""
+def commands(page, programs=("sns-fast", "models")):
+    """The commands of these programs on a page, in order, as lists of words."""
     lines = [line for block in blocks(page, "sh") for line in re.split(r"\n|&&", block)]
     words = [shlex.split(line, comments=True) for line in lines]
-    return [command for command in words if command[:1] in (["sns-fast"], ["models"])]
+    return [command for command in words if command and command[0] in programs]
 
 
 def inputs(page):
@@ -45,6 +47,8 @@ def brief(command, folder):
     if "--dry-run" in command:
         return command
     options = _BRIEF.get(command[1], [])
+    if command[1] == "sweep" and "--folds" in command:
+        options = [*options, "--folds", "2"]
     if command[1] in ("train", "sweep") and "--config" not in command:
         config = folder / "small-batches.toml"
         config.write_text("[training]\nbatch_size = 4\n")
