@@ -1,1 +1,1 @@
-"""The trainer and the search, which serve every kind of model."""
+"""Training and the search for good settings, which serve every kind of model."""

@@ -17,20 +17,21 @@ _EXAMPLES = 2
 
 
 def checked_network(model: FoundModel, task: Task, config: RunConfig) -> Network:
-    """`new_network`, or an error that says what is wrong with the code of a user or a package."""
+    """Build a network. If it is a user's or a package's, try it and explain what is wrong."""
     if model.source is None:
         return new_network(model.network, task, config)
     with user_code.explained(model.network, "building it from (settings, facts)"):
         network = new_network(model.network, task, config)
     if not any(parameter.requires_grad for parameter in network.parameters()):
         raise ConfigError(f"{model.name}: has no parameters to train")
-    batch = _sample(task)
+    batch = _small_batch(task)
     expected = task.expected_outputs(batch)
 
     def check(_network: Any, _inputs: Any, outputs: Any) -> None:
         if expected is None:
             return
-        meaning, wanted = expected[0], _shapes_of(expected[1])
+        meaning, example = expected
+        wanted = _shapes_of(example)
         if _shapes_of(outputs) != wanted:
             raise ConfigError(
                 f"{model.name}: forward returned {_in_words(_shapes_of(outputs))} for "
@@ -43,7 +44,7 @@ def checked_network(model: FoundModel, task: Task, config: RunConfig) -> Network
         network.register_forward_hook(check),
         torch.random.fork_rng(devices=[]),
     ):
-        torch.default_generator.manual_seed(config.seed)  # lazy layers draw their weights now
+        torch.default_generator.manual_seed(config.seed)  # Lazy layers draw their weights now.
         loss = task.loss(network.eval(), batch)
     if not loss.requires_grad:
         raise ConfigError(f"{model.name}: its output has no gradient, so it cannot be trained")
@@ -53,18 +54,19 @@ def checked_network(model: FoundModel, task: Task, config: RunConfig) -> Network
 def has_idle_parameters(network: Network, task: Task) -> bool:
     """Whether the loss leaves out some parameters. DDP has to be told, or it waits for them."""
     with torch.random.fork_rng(devices=[]):
-        loss = task.loss(network.eval(), _sample(task))
-    trained = [parameter for parameter in network.train().parameters() if parameter.requires_grad]
+        loss = task.loss(network.eval(), _small_batch(task))
+    network.train()
+    trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
     gradients = torch.autograd.grad(loss, trained, allow_unused=True)
     return any(gradient is None for gradient in gradients)
 
 
-def _sample(task: Task) -> Batch:
+def _small_batch(task: Task) -> Batch:
     return task.batch(np.arange(_EXAMPLES) % task.examples, 0, torch.device("cpu"))
 
 
 def _shapes_of(outputs: Any) -> Any:
-    """A tensor's shape, a list of them for several, or else the name of what it is."""
+    """The shape of a tensor, a list of shapes for several, or the name of any other type."""
     if isinstance(outputs, torch.Tensor):
         return tuple(outputs.shape)
     if isinstance(outputs, tuple | list):

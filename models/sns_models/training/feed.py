@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import torch
 
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import IntArray
 from sns_models.sampling import EpochSampler
 from sns_models.tasks import Batch, Task
 
@@ -18,35 +18,41 @@ _ROWS_AT_ONCE = 2**14
 def batches(
     task: Task, sampler: EpochSampler, size: int, first_step: int, device: torch.device
 ) -> Generator[Batch, None, None]:
-    """Endless batches of `size` examples for a network on `device`, from `first_step` on.
+    """Yield batches of `size` examples for a network on `device`, from `first_step` on, for ever.
 
-    For a GPU they are either on it or in pinned memory, so that taking one never waits for it.
+    A batch for a GPU is either on that GPU or in pinned memory, so the training loop never has to
+    wait for the GPU to take one.
     """
-    source, plan = task.batch_device(device), _plan(sampler, size, first_step)
+    source = task.batch_device(device)
+    plan = _rows_of_steps(sampler, size, first_step)
     if source.type != "cpu":
-        # These calls only launch kernels. A thread would add nothing but fights over the GIL.
+        # These calls only launch kernels, so a thread would only compete for the GIL. The plan has
+        # no end, so the code below this loop is never reached.
         for rows, epoch in plan:
             yield task.batch(rows, epoch, source)
 
-    def read(rows: Array, epoch: int) -> Batch:
+    def read(rows: IntArray, epoch: int) -> Batch:
         batch = task.batch(rows, epoch, source)
         return batch if device.type == "cpu" else _pinned(batch, device)
 
     ahead: deque[Future[Batch]] = deque()
     with ThreadPoolExecutor(1 if device.type == "cpu" else _READERS_FOR_A_GPU) as pool:
-        for planned in plan:
-            ahead.append(pool.submit(read, *planned))
+        for rows, epoch in plan:
+            ahead.append(pool.submit(read, rows, epoch))
             if len(ahead) >= _BATCHES_AHEAD:
                 yield ahead.popleft().result()
 
 
 def steps_to_an_epoch(examples: int, batch_size: int) -> int:
-    """Examples that would not fill a batch are left out, unless there are no others."""
+    """The number of whole batches in an epoch, or 1 if the examples do not fill a batch."""
     return max(examples // batch_size, 1)
 
 
-def _plan(sampler: EpochSampler, size: int, step: int) -> Iterator[tuple[Array, int]]:
-    """Each step's rows and epoch. Shuffling costs as much for one step as for many."""
+def _rows_of_steps(sampler: EpochSampler, size: int, step: int) -> Iterator[tuple[IntArray, int]]:
+    """Yield the rows and the epoch of each step, from `step` on.
+
+    The rows of many steps are shuffled at once, because that costs hardly more than those of one.
+    """
     steps = steps_to_an_epoch(sampler.size, size * sampler.ranks)
     while True:
         epoch, within = divmod(step, steps)
@@ -58,6 +64,7 @@ def _plan(sampler: EpochSampler, size: int, step: int) -> Iterator[tuple[Array, 
 
 
 def _pinned(batch: Batch, device: torch.device) -> Batch:
+    """A copy of the batch in pinned memory, from which a GPU can read it in the background."""
     pinned = {}
     with torch.cuda.device(device):
         for name, values in batch.items():

@@ -28,23 +28,23 @@ def is_first_process() -> bool:
 
 
 def count_processes(device: torch.device, devices: int | None, config: RunConfig) -> int:
-    """By default one for each GPU, as far as they can share a batch evenly."""
-    local, size = int(os.environ.get("LOCAL_WORLD_SIZE", 0)), config.training.batch_size
-    if int(os.environ.get("SLURM_STEP_NUM_TASKS", 1)) > 1 or local not in (
-        0,
-        int(os.environ.get("WORLD_SIZE", 0)),
-    ):
-        raise ConfigError(
-            "train on one machine, as one task: it starts a process for each GPU itself"
-        )
+    """How many processes train. By default it is the most GPUs that can share a batch evenly."""
+    _require_one_machine()
+    batch_size = config.training.batch_size
     # Lightning starts the other processes by running the script again, and a notebook has none.
     interactive = hasattr(sys, "ps1") or bool(sys.flags.interactive)
-    gpus = torch.cuda.device_count() if device.type == "cuda" else None
-    if (devices := local or devices) is None:
-        most = 1 if interactive else gpus or 1
-        return max(count for count in range(1, most + 1) if size % count == 0)
-    if not 1 <= devices <= (gpus or size) or size % devices:
-        raise ConfigError(f"{devices} devices must exist, and divide the batch_size of {size}")
+    gpus = torch.cuda.device_count() if device.type == "cuda" else 0
+    # A launcher such as torchrun may have started the processes already.
+    devices = int(os.environ.get("LOCAL_WORLD_SIZE", 0)) or devices
+    if devices is None:
+        if interactive or not gpus:
+            return 1
+        return max(count for count in range(1, gpus + 1) if batch_size % count == 0)
+    most = gpus or batch_size
+    if devices < 1 or devices > most or batch_size % devices != 0:
+        raise ConfigError(
+            f"{devices} devices must exist, and divide the batch_size of {batch_size}"
+        )
     if interactive and devices > 1:
         raise ConfigError(
             "several devices need a script or the command, not a notebook or a prompt"
@@ -52,18 +52,29 @@ def count_processes(device: torch.device, devices: int | None, config: RunConfig
     return devices
 
 
+def _require_one_machine() -> None:
+    slurm_tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    processes_here = int(os.environ.get("LOCAL_WORLD_SIZE", 0))
+    all_processes = int(os.environ.get("WORLD_SIZE", 0))
+    spans_machines = processes_here != 0 and processes_here != all_processes
+    if slurm_tasks > 1 or spans_machines:
+        raise ConfigError(
+            "train on one machine, as one task: it starts a process for each GPU itself"
+        )
+
+
 @contextmanager
 def launched(
     device: torch.device, processes: int, *, idle_parameters: bool = False
 ) -> Iterator[Fabric]:
-    """A Fabric of so many processes. If the block fails, the others are ended."""
+    """Launch the processes and give their Fabric. If the block fails, the others are ended."""
     ddp = DDPStrategy(find_unused_parameters=True) if idle_parameters else "ddp"
     with _quietly():
         fabric = Fabric(
             accelerator=device.type,
             devices=processes,
             strategy=ddp if processes > 1 else "auto",
-            # Left to guess, it would take one SLURM task with several GPUs for a single process.
+            # Without this, Fabric would start only one process in a Slurm task with several GPUs.
             plugins=[LightningEnvironment()],
         )
         fabric.launch()
@@ -88,9 +99,10 @@ class Interruption:
 
 @contextmanager
 def interruptions_deferred() -> Iterator[Interruption]:
-    """Note a first Ctrl-C or SIGTERM for the block to act on. A second one raises at once.
+    """Remember the first Ctrl-C or SIGTERM, so that the block can save its work and then stop.
 
-    A signal that the program handles or ignores by itself is left to it.
+    A second signal raises at once. A signal that the calling program handles or ignores is left
+    to that program.
     """
     interruption = Interruption()
 
@@ -103,9 +115,10 @@ def interruptions_deferred() -> Iterator[Interruption]:
         signal.SIGINT: signal.default_int_handler,
         signal.SIGTERM: signal.SIG_DFL,
     }
-    taken = [number for number, handler in usual.items() if signal.getsignal(number) == handler]
-    if threading.current_thread() is not threading.main_thread():
-        taken = []
+    taken = []
+    # Python lets only the main thread set a handler.
+    if threading.current_thread() is threading.main_thread():
+        taken = [number for number in usual if signal.getsignal(number) == usual[number]]
     for number in taken:
         signal.signal(number, note)
     try:
@@ -119,7 +132,7 @@ def interruptions_deferred() -> Iterator[Interruption]:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Banners and advice that are not about anything that our users chose."""
+    """Hide the banners and advice of Lightning and torch, on which our users cannot act."""
     loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():

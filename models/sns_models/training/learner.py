@@ -30,8 +30,8 @@ from sns_models.training.schedule import Schedule, State
 from sns_models.training.step import Step
 
 CHECKPOINT_SECONDS = 30.0
-_LOGGED_STEPS = 50
-_STEPS_BETWEEN_AGREEMENTS = 10
+_STEPS_BETWEEN_LOGS = 50
+_STEPS_BETWEEN_SYNCHRONIZING = 10
 
 
 class Diverged(ConfigError):
@@ -48,13 +48,13 @@ def new_network(kind: type[Network], task: Task, config: RunConfig) -> Network:
 
 
 class Learner:
-    """One endless stream of steps, in which validations fall where the schedule puts them.
+    """Trains a network step by step, and validates it whenever the schedule says so.
 
     Args:
-        network: It is trained in place.
+        network: The network, which is trained in place.
         task: Gives the batches, the loss and the validation.
         config: The run's settings.
-        fabric: Launched.
+        fabric: A Fabric that has been launched.
         began: When the work began, by `time.perf_counter`.
         folder: Where the logs and the checkpoint go. A checkpoint that is there is resumed.
         progress: Called whenever another hundredth of the budget is spent.
@@ -78,14 +78,15 @@ class Learner:
         self.schedule = Schedule(settings, steps_to_an_epoch(task.examples, settings.batch_size))
         self.state = State()
         self.best: Tensors = {}
-        """The weights that the run would end with."""
+        """The weights that the run would keep if it ended now."""
         self._resumed: Checkpoint | None = None
         if folder and (folder / runs.CHECKPOINT).exists():
             self._resume(folder / runs.CHECKPOINT)
         self._folder = folder if fabric.is_global_zero else None
         self._progress = progress if fabric.is_global_zero else silent
         self._should_prune = should_prune
-        self._began, self._last_saved = began - self.state.seconds, began
+        self._began = began - self.state.seconds
+        self._last_saved = began
         self._logs: Logs | None = None
         self._queue = LossQueue()
         self._unlogged: list[float] = []
@@ -108,13 +109,14 @@ class Learner:
             rank=fabric.global_rank,
             ranks=fabric.world_size,
         )
-        share = self.config.training.batch_size // fabric.world_size
+        own_batch_size = self.config.training.batch_size // fabric.world_size
+        gpus = [device] if device.type == "cuda" else []
         with ExitStack() as stack:
-            stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
+            stack.enter_context(torch.random.fork_rng(gpus))
             stack.enter_context(self._writer)
             if self._folder:
                 self._logs = stack.enter_context(closing(Logs(self._folder / runs.LOGS)))
-            stream = batches(self.task, sampler, share, self.state.step, device)
+            stream = batches(self.task, sampler, own_batch_size, self.state.step, device)
             stack.callback(stream.close)
             first = next(stream)
             self._step = self._prepare_step(first)
@@ -125,9 +127,9 @@ class Learner:
     def _resume(self, path: Path) -> None:
         self._resumed = saved = Checkpoint.read(path)
         self.state, self.best = saved.state, saved.best
-        if misfit := runs.load_weights(self.network, saved.network):
+        if mismatch := runs.load_weights(self.network, saved.network):
             raise RunError(
-                f"{path}: belongs to another network ({misfit}); delete it to begin anew"
+                f"{path}: belongs to another network ({mismatch}); delete it to begin anew"
             )
 
     def _prepare_step(self, sample: Batch) -> Step:
@@ -139,16 +141,18 @@ class Learner:
         return step
 
     def _loop(self, stream: Iterator[Batch], interruption: Interruption) -> None:
-        state, shown = self.state, -1
+        state = self.state
+        shown_percent = -1
         while state.stopped_by is None:
             asked = time.perf_counter()
             batch = next(stream)
             state.waited += time.perf_counter() - asked
             self._seed()
             rate = self.schedule.learning_rate(state)
-            self._queue.add(state.step + 1, self._step(batch, rate))
+            loss = self._step(batch, rate)
+            self._queue.add(state.step + 1, loss)
             state.step += 1
-            state.seconds, interrupted = self._agree(self.seconds, interruption.requested)
+            state.seconds, interrupted = self._synchronize(self.seconds, interruption.requested)
             if state.step == 1:
                 state.startup = state.seconds
 
@@ -164,8 +168,10 @@ class Learner:
                 self._finish_writing()
                 self._fabric.barrier()
                 raise KeyboardInterrupt
-            if (percent := min(int(100 * self.schedule.fraction(state)), 100)) != shown:
-                self._progress("training", shown := percent, 100)
+            percent = min(int(100 * self.schedule.fraction(state)), 100)
+            if percent != shown_percent:
+                shown_percent = percent
+                self._progress("training", percent, 100)
 
     def _seed(self) -> None:
         """Make the step's random draws follow from its number."""
@@ -175,11 +181,11 @@ class Learner:
         if self._fabric.device.type == "cuda":
             torch.cuda.manual_seed(seed)
 
-    def _agree(self, seconds: float, interrupted: bool) -> tuple[float, bool]:
+    def _synchronize(self, seconds: float, interrupted: bool) -> tuple[float, bool]:
         """Several processes follow the first one's clock and signals, so that all stop together."""
         if self._fabric.world_size == 1:
             return seconds, interrupted
-        if self.config.training.minutes or self.state.step % _STEPS_BETWEEN_AGREEMENTS == 0:
+        if self.config.training.minutes or self.state.step % _STEPS_BETWEEN_SYNCHRONIZING == 0:
             return self._fabric.broadcast((seconds, interrupted))
         return seconds, False
 
@@ -188,7 +194,7 @@ class Learner:
             total, count = self.state.losses
             self.state.losses = [total + loss, count + 1]
             self._unlogged.append(loss)
-            if step % _LOGGED_STEPS == 0:
+            if step % _STEPS_BETWEEN_LOGS == 0:
                 self._log_losses(step)
 
     def _log_losses(self, step: int) -> None:
@@ -205,27 +211,32 @@ class Learner:
         """Score the network, decide whether to go on, and save a checkpoint."""
         state, step, began = self.state, self._step, time.perf_counter()
         self._log_losses(state.step)
-        state.validated = state.validated or self.schedule.validation_size(state)
+        if not state.validated:
+            state.validated = self.schedule.validation_size(state)
         with autocast(step.precision, self._fabric.device):
             result = self.task.validate(self.network.eval(), state.validated)
         result = self._fabric.broadcast(result)
         self.network.train()
         _require_finite(result.loss, state.step)
+        total_loss, steps = state.losses
         point = Point(
             step=state.step,
             seconds=state.seconds,
             learning_rate=learning_rate,
-            training_loss=state.losses[0] / state.losses[1],
+            training_loss=total_loss / steps,
             validation_loss=result.loss,
             validation_score=result.score,
         )
-        state.history, state.losses = [*state.history, point], [0, 0]
+        state.history = [*state.history, point]
+        state.losses = [0, 0]
         state.replayed, state.compiled, state.notes = step.replayed, step.compiled, step.notes
         if self.schedule.kept(state) is point:
-            self.best = _copy(self.network.state_dict())
+            self.best = _copy_to_cpu(self.network.state_dict())
         state.stopped_by = self.schedule.reason_to_stop(state)
-        if self._should_prune and self._should_prune(state):
-            state.stopped_by = state.stopped_by or "pruning"
+        # This is asked even after the last validation, because asking also reports the score.
+        pruned = self._should_prune is not None and self._should_prune(state)
+        if pruned and state.stopped_by is None:
+            state.stopped_by = "pruning"
         self._log(state.step, **point.model_dump(exclude={"step", "training_loss", "paused"}))
         self._save()
         point.paused = time.perf_counter() - began
@@ -239,9 +250,9 @@ class Learner:
         moments = self._step.optimizer.state_dict()["state"]
         checkpoint = Checkpoint(
             self.state.model_copy(deep=True),
-            _copy(self.network.state_dict()),
+            _copy_to_cpu(self.network.state_dict()),
             self.best,
-            {index: _copy(tensors) for index, tensors in moments.items()},
+            {index: _copy_to_cpu(tensors) for index, tensors in moments.items()},
             self._step.scaler.state_dict(),
         )
         self._logs.flush()
@@ -258,5 +269,5 @@ def _require_finite(loss: float, step: int) -> None:
         raise Diverged(f"the loss diverged by step {step}: lower the learning_rate")
 
 
-def _copy(tensors: Tensors) -> Tensors:
+def _copy_to_cpu(tensors: Tensors) -> Tensors:
     return {name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()}

@@ -1,4 +1,4 @@
-"""The losses of a run's steps, read without waiting for a GPU, and its log files."""
+"""Collect the loss of each step without waiting for a GPU, and write a run's log files."""
 
 import time
 from collections import deque
@@ -20,7 +20,8 @@ _STEPS_AHEAD = 8
 class LossQueue:
     """Hands each step's loss over a few steps late, so that a GPU always has work in its queue.
 
-    This also keeps the host, whose clock a budget of minutes follows, near the GPU.
+    It also keeps the CPU from running far ahead of the GPU. That matters because a budget of
+    minutes is measured on the CPU's clock.
     """
 
     def __init__(self) -> None:
@@ -32,8 +33,9 @@ class LossQueue:
         self._waiting.append((step, copy, copied))
 
     def take(self, *, everything: bool) -> Iterator[tuple[int, float]]:
-        """The step and loss of all but the latest few, or of `everything`."""
-        while len(self._waiting) > (0 if everything else _STEPS_AHEAD):
+        """Yield each waiting step with its loss. The latest few stay, unless `everything`."""
+        left_waiting = 0 if everything else _STEPS_AHEAD
+        while len(self._waiting) > left_waiting:
             step, loss, copied = self._waiting.popleft()
             if copied is not None:
                 copied.synchronize()
@@ -44,22 +46,23 @@ class Logs:
     """CSV and TensorBoard logs of one attempt, in a new numbered folder under `folder`."""
 
     def __init__(self, folder: Path) -> None:
-        attempt = folder / str(len(list(folder.glob("[0-9]*"))))
-        self._attempt, self._table = attempt, CSVLogger(folder, "", attempt.name)
-        with self._explained():
+        earlier_attempts = list(folder.glob("[0-9]*"))
+        self._attempt = attempt = folder / str(len(earlier_attempts))
+        self._table = CSVLogger(folder, "", attempt.name)
+        with self._explaining_os_errors():
             attempt.mkdir(parents=True, exist_ok=True)
             # TensorBoard's usual writer leaves this to a thread, and hangs if the disk fills up.
             self._events = EventsWriter(str(attempt.absolute() / "events"))
 
     def add(self, step: int, **metrics: float) -> None:
-        with self._explained():
+        with self._explaining_os_errors():
             self._table.log_metrics(dict(metrics), step)
             for name, value in metrics.items():
                 event = Event(wall_time=time.time(), step=step, summary=scalar(name, value))
                 self._events.write_event(event)
 
     def flush(self) -> None:
-        with self._explained():
+        with self._explaining_os_errors():
             self._table.save()
             self._events.flush()
 
@@ -68,7 +71,7 @@ class Logs:
         self._events.close()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _explaining_os_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -1,4 +1,4 @@
-"""One step of the optimiser: eager, or on one GPU replayed as a CUDA graph."""
+"""One step of the optimiser, which is run as usual ("eagerly") or replayed as a CUDA graph."""
 
 import gc
 from collections.abc import Callable, Iterator
@@ -16,11 +16,12 @@ from sns_models.settings import Training
 from sns_models.tasks import Batch, Task
 from sns_models.training.obstacles import find_obstacles, summary_of
 
-_EAGER_STEPS = 3  # they create the optimiser's state and cuDNN's plans, and are real steps
+# These real steps come before the capture. They create the optimiser's state and cuDNN's plans.
+_EAGER_STEPS = 3
 
 
 class Objective(torch.nn.Module):
-    """From a batch to its loss. It is a module, since DDP must wrap whatever calls the network."""
+    """Maps a batch to its loss. It is a module, since DDP must wrap whatever calls the network."""
 
     def __init__(self, network: Network, task: Task, precision: str) -> None:
         super().__init__()
@@ -53,10 +54,10 @@ class Step:
     """Takes one step of AdamW for each call, in the fastest way that is safe.
 
     Args:
-        network: It is moved to the device of `fabric`.
+        network: The network, which is moved to the device of `fabric`.
         task: Gives the loss.
         settings: The optimiser's settings, the precision, and whether to replay and compile.
-        fabric: Launched. With several processes, they average their gradients.
+        fabric: A Fabric that has been launched. Several processes average their gradients.
         sample: A batch to rehearse on, which changes nothing in the network.
     """
 
@@ -65,11 +66,13 @@ class Step:
     ) -> None:
         self._device = device = fabric.device
         self._network = network.to(device).train()
-        self._parameters, self._clip = list(network.parameters()), settings.gradient_clip
+        self._parameters = list(network.parameters())
+        self._clip = settings.gradient_clip
         self.precision = choose_precision(settings.precision, device)
         self.scaler = GradScaler(device.type, enabled=self.precision == "16-mixed")
         # A graph freezes Python's numbers, so on a GPU the learning rate is a tensor.
-        on_gpu, rate = device.type == "cuda", settings.learning_rate
+        on_gpu = device.type == "cuda"
+        rate = settings.learning_rate
         self.optimizer = torch.optim.AdamW(
             self._parameters,
             torch.tensor(rate, device=device) if on_gpu else rate,
@@ -82,7 +85,8 @@ class Step:
         self.compiled = False
         self._replay: _Replay | None = None
 
-        sample, objective = self._on_device(sample), Objective(network, task, self.precision)
+        sample = self._on_device(sample)
+        objective = Objective(network, task, self.precision)
         if on_gpu and settings.replay:
             self._plan_replay(objective, sample, fabric.world_size)
         if settings.compile:
@@ -95,14 +99,14 @@ class Step:
         return self._replay is not None and self._replay.graph is not None
 
     def __call__(self, batch: Batch, learning_rate: float) -> Tensor:
-        """Returns the loss on the device, where the next step may overwrite it."""
+        """Take a step. Return its loss on the device, where the next step may overwrite it."""
         (group,) = self.optimizer.param_groups
         if isinstance(group["lr"], Tensor):
             group["lr"].fill_(learning_rate)
         else:
             group["lr"] = learning_rate
         if self._replay and not self._replay.fits(batch):
-            torch.cuda.synchronize()  # the graph may still be running
+            torch.cuda.synchronize()  # The graph may still be running.
             self._replay = None
             self.notes.append("The step is not replayed: its batches differ in shape.")
         if self._replay:
@@ -141,7 +145,7 @@ class Step:
             objective.loss = torch.compile(plain, dynamic=False)
             objective.rehearse(sample)
             self.compiled = True
-        except Exception as error:  # a fault of the network itself shows again in the first step
+        except Exception as error:  # A fault of the network itself shows again in the first step.
             objective.loss = plain
             self.notes.append(f"The step is not compiled: {summary_of(error)}")
 
@@ -153,7 +157,7 @@ class _Replay:
     """Runs a step eagerly a few times, captures it, and from then on replays it.
 
     A step is hundreds of tiny kernels, which a GPU runs faster than Python can launch them. A
-    replay honours the seed that was set before it.
+    replay draws its random numbers from the seed that was set before it, as an eager step does.
     """
 
     def __init__(self, sample: Batch) -> None:
@@ -176,7 +180,7 @@ class _Replay:
             with self._on_own_stream():
                 return step(dict(self._inputs))
         if self.graph is None:
-            gc.collect()  # freeing an earlier run's graph amid the capture would break it
+            gc.collect()  # Freeing an earlier run's graph during the capture would break it.
             self.graph = torch.cuda.CUDAGraph()
             # Capturing runs nothing. Threads that read ahead may go on pinning memory meanwhile.
             with torch.cuda.graph(
@@ -188,6 +192,7 @@ class _Replay:
 
     @contextmanager
     def _on_own_stream(self) -> Iterator[None]:
+        """Run the block on the stream of the capture, in order with the current stream's work."""
         self._stream.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self._stream):
             yield

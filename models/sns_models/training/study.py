@@ -1,4 +1,4 @@
-"""A study's folder: Optuna's journal, which several processes share and any of them may cut."""
+"""A study's folder. Several processes share Optuna's journal in it, and any may be killed."""
 
 import json
 import os
@@ -14,35 +14,38 @@ from optuna.trial import FrozenTrial, TrialState
 
 from sns_models.runs import RunError, write_file
 
-_JOURNAL, _LOCKS = "study.log", ".locks"
+_JOURNAL = "study.log"
+_LOCKS = ".locks"
 _LINE_START = b'{"op_code"'
-_REDUCTION = 3
+_REDUCTION = 3  # One trial in this many goes on after each comparison.
+_TRY_ONCE, _WAIT_FOR_EVER = 0, -1  # These are timeouts of a `FileLock`.
 
 
 class Study:
-    """Numbered trials, each of which is run by one process at a time until it has ended once.
+    """A set of numbered trials. Each is run by one process at a time, until it has ended once.
 
-    A trial that was broken off counts for nothing, and is run again under its number.
+    A trial that was interrupted does not count, and is run again under the same number.
     """
 
     def __init__(self, path: Path) -> None:
-        self.path, journal = path, path / _JOURNAL
+        self.path = path
+        journal = path / _JOURNAL
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         with self.explained():
             _create_or_recognize(journal)
             (path / _LOCKS).mkdir(exist_ok=True)
             self.lock = FileLock(path / _LOCKS / "study")
-            """Held for every write to the folder."""
+            """This lock is held for every write to the folder."""
             with self.lock:
                 _drop_damaged_lines(journal)
                 self._study = _load(journal, _JournalLock(journal, self.lock))
 
     def begun_for(self) -> dict[str, Any] | None:
-        """None until `request` has been called, by any process."""
+        """The model, data and config of the study, or None until some process calls `request`."""
         return self._study.user_attrs.get("request")
 
     def request(self, wanted: dict[str, Any]) -> dict[str, Any]:
-        """What the study was begun for, which is `wanted` if it begins now."""
+        """Store `wanted` as the study's model, data and config if it has none. Return its own."""
         with self.lock:
             if "request" not in self._study.user_attrs:
                 self._study.set_user_attr("request", wanted)
@@ -53,11 +56,12 @@ class Study:
         return sorted(_ended(self._study), key=number_of)
 
     def trials(self, count: int, seed: int) -> Generator[optuna.Trial, None, None]:
-        """Trials for the caller to run and `tell`, until those numbered below `count` have ended.
+        """Yield trials for the caller to run and `tell`, until the first `count` have ended.
 
-        Last, it waits for the trials of other processes, and takes over any that is broken off.
+        The first pass skips the trials that other processes are running. The second pass waits for
+        those, and takes over any that was interrupted.
         """
-        for timeout in (0, -1):
+        for timeout in (_TRY_ONCE, _WAIT_FOR_EVER):
             ended = set(map(number_of, self.ended()))
             for number in sorted(set(range(count)) - ended):
                 try:
@@ -69,7 +73,7 @@ class Study:
                     continue
 
     def tell(self, trial: optuna.Trial, score: float | None) -> None:
-        """End a trial, with its score if it ran to its end."""
+        """End a trial with its score, or with None if it was pruned or it failed."""
         state = TrialState.PRUNED if score is None else TrialState.COMPLETE
         self._study.tell(trial, score, state)
 
@@ -82,7 +86,8 @@ class Study:
             raise RunError(f"{self.path}: cannot write: {error.strerror}") from None
 
     def _begin(self, number: int, seed: int) -> optuna.Trial:
-        for earlier in self._study.get_trials(False, [TrialState.RUNNING]):
+        """Start a trial, and mark any interrupted attempt at it as failed."""
+        for earlier in self._study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
             if earlier.user_attrs.get("number") == number:
                 self._study.tell(earlier.number, state=TrialState.FAIL)
         # The settings follow from the number, whichever process draws them and however often.
@@ -93,47 +98,55 @@ class Study:
 
 
 def begun_request(path: Path) -> dict[str, Any] | None:
-    """What the study in a folder was begun for; None if there is none."""
+    """The model, data and config of the study in a folder, or None if there is no study."""
     return Study(path).begun_for() if (path / _JOURNAL).is_file() else None
 
 
 def number_of(trial: FrozenTrial) -> int:
-    """Optuna gives each attempt a number of its own, and the first release used those."""
+    """Our number for a trial. The first release used Optuna's, which is new for each attempt."""
     return int(trial.user_attrs.get("number", trial.number))
 
 
 def failure_of(trial: FrozenTrial) -> str | None:
-    """Why a trial has no score, if it has none."""
-    if "diverged" in trial.user_attrs:  # as the first release marked it
+    """Why a trial failed, or None if it did not."""
+    if "diverged" in trial.user_attrs:  # The first release marked a failure in this way.
         return "the loss diverged: lower the learning_rate"
     return trial.user_attrs.get("failure")
 
 
 def _ended(study: optuna.Study) -> list[FrozenTrial]:
-    return study.get_trials(False, [TrialState.COMPLETE, TrialState.PRUNED])
+    return study.get_trials(deepcopy=False, states=[TrialState.COMPLETE, TrialState.PRUNED])
 
 
-class _Halving(optuna.pruners.BasePruner):
-    """After 1, 3, 9 and so on validations, only the best third goes on.
+class _SuccessiveHalving(optuna.pruners.BasePruner):
+    """After 1, 3, 9 and so on validations, a trial goes on only if it is in the best third.
 
-    Optuna's own pruner also ranks a trial against those that were broken off or that diverged
-    later, and so can prune every trial of a study.
+    Optuna's own pruner also ranks a trial against those that were interrupted or that diverged
+    later, so it can prune every trial of a study.
     """
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
-        validations, rung = trial.last_step or 0, 1
+        validations = trial.last_step or 0
+        rung = 1
         while rung < validations:
             rung *= _REDUCTION
-        rivals = [rival for rival in _ended(study) if not failure_of(rival)]
-        if rung != validations or not any(r.state == TrialState.COMPLETE for r in rivals):
+        if rung != validations:
             return False
-        own = trial.intermediate_values[rung]
+        rivals = [rival for rival in _ended(study) if not failure_of(rival)]
+        if not any(rival.state == TrialState.COMPLETE for rival in rivals):
+            return False
         scores = [r.intermediate_values[rung] for r in rivals if rung in r.intermediate_values]
-        return sum(score > own for score in scores) >= max((len(scores) + 1) // _REDUCTION, 1)
+        better = [score for score in scores if score > trial.intermediate_values[rung]]
+        places = max((len(scores) + 1) // _REDUCTION, 1)
+        return len(better) >= places
 
 
 class _JournalLock:
-    """Optuna's own lock is a symbolic link, which Windows refuses and a killed process leaves."""
+    """A lock for the journal.
+
+    Optuna's own lock is a symbolic link. Windows refuses those, and a killed process leaves its
+    link behind.
+    """
 
     def __init__(self, journal: Path, lock: Any) -> None:
         self._journal, self._lock = journal, lock
@@ -142,7 +155,8 @@ class _JournalLock:
         """Before each write, drop a line that another process left half written."""
         self._lock.acquire()
         with self._journal.open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(size - 1, 0))
             is_cut = file.read() not in (b"", b"\n")
         if is_cut:
             _drop_damaged_lines(self._journal)
@@ -153,6 +167,7 @@ class _JournalLock:
 
 
 def _create_or_recognize(journal: Path) -> None:
+    """Create the journal if the folder is empty. Refuse a folder or a file that is not ours."""
     folder = journal.parent
     folder.mkdir(parents=True, exist_ok=True)
     if any(folder.iterdir()) and not journal.exists():
@@ -167,6 +182,7 @@ def _drop_damaged_lines(journal: Path) -> None:
     """Cut the journal at its first damaged line. The trials from there on are run again."""
     lines = journal.read_bytes().splitlines(keepends=True)
     whole = next((n for n, line in enumerate(lines) if not _is_whole(line)), len(lines))
+    # An interruption can cut only the last line. For any other damage, a copy is kept.
     if whole < len(lines) - 1:
         write_file(journal.with_suffix(f".damaged-{whole + 1}.log"), b"".join(lines))
     if whole < len(lines):
@@ -187,7 +203,7 @@ def _load(journal: Path, lock: Any) -> optuna.Study:
             storage=JournalStorage(JournalFileBackend(str(journal), lock)),
             study_name="sns-fast",
             direction="maximize",
-            pruner=_Halving(),
+            pruner=_SuccessiveHalving(),
             load_if_exists=True,
         )
     except (ValueError, LookupError, TypeError, AssertionError):

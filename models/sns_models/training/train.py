@@ -21,7 +21,7 @@ from sns_models.training.folder import alone_in, claim, move_replacement_in
 from sns_models.training.launch import count_processes, launched
 from sns_models.training.learner import Learner
 
-_VERSIONED = ("sns-fast", "torch", "lightning", "numpy")
+_RECORDED_PACKAGES = ("sns-fast", "torch", "lightning", "numpy")
 
 
 def train(
@@ -40,35 +40,50 @@ def train(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Run:
-    """Train `model` on `store`, and keep the weights that `training.keep` asks for.
+    """Train a model on a store, and write the result into a run folder.
 
-    A run that the same arguments began is resumed, and a finished one is returned as it is.
+    If the same arguments began a run in that folder, it is resumed. If that run has finished, it
+    is returned as it is.
 
     Args:
-        model: A name that `list_models` gives, or your own network: its class, or `FILE.py:CLASS`.
-        store: A data set, local or remote.
+        model: A name that `list_models` gives. For your own network, its class or `FILE.py:CLASS`.
+        store: A data set, or a store of household power. It may be local or remote.
         out: The run's folder.
-        preset: A named config, of those that the model's task has.
+        preset: The name of a set of settings. Only power models have presets.
         config: A TOML file, or a mapping of the same shape. The next four arguments override it.
         also: For a power model, further stores to learn from, of any period. A mapping names the
             houses to take from each.
-        minutes: Fit the whole schedule into this time.
-        steps: Fit it into this many steps, which on a CPU repeats exactly.
-        seed: Decides the first weights, the order of examples and every other draw.
+        minutes: Train for this long. The schedule of the learning rate is fitted to it.
+        steps: Train for this many steps. On the same CPU, the result is then the same each time.
+        seed: Decides the first weights, the order of the examples and every other random draw.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
-        devices: The processes to train in, by default one for each GPU. With more than one,
-            Lightning runs the calling script again in each.
+        devices: The number of processes that train, by default one for each GPU. If there are
+            several, Lightning runs the calling script again in each.
         overwrite: Replace a different run at `out`, which stays whole until this one has finished.
         progress: Called with a stage, the units done and the units in all.
 
     Returns:
-        The finished run.
+        The finished run, with the weights that the setting `training.keep` chooses.
+
+    Raises:
+        ConfigError: If a setting is wrong, or if the loss diverges.
+        RunError: If `out` holds something else, or cannot be written.
+
+    Examples:
+        Two small steps only show the call. Leave out `config` and `steps` to train a useful model.
+
+        >>> import sns_models
+        >>> config = {"training": {"batch_size": 8, "validation_examples": 16}}
+        >>> run = sns_models.train("harmonic", "demo.zarr", "my-run", config=config, steps=2)
+        >>> run.outcome.steps, run.outcome.examples
+        (2, 16)
     """
-    began, path, found = time.perf_counter(), Path(out), find_model(model)
-    there = runs.read_record(path)
+    began = time.perf_counter()
+    path, found = Path(out), find_model(model)
+    existing = runs.read_record(path)
     settings = load_config_to_resume(
         found,
-        there.config if there and there.model == found.name else None,
+        existing.config if existing and existing.model == found.name else None,
         config,
         preset=preset,
         seed=seed,
@@ -85,8 +100,7 @@ def train(
         data=task.location,
         data_digest=task.digest,
         facts=task.facts.model_dump(mode="json"),
-        versions={"python": platform.python_version()}
-        | {name: version(name) for name in _VERSIONED},
+        versions=_versions(),
     )
     network = checked_network(found, task, settings)
     idle = processes > 1 and found.source is not None and has_idle_parameters(network, task)
@@ -99,12 +113,22 @@ def train(
                 learner.fit()
                 if fabric.is_global_zero:
                     record.outcome = _conclude(learner, fabric)
-                    record.weights_digest = runs.digest_of_tensors(learner.best)
-                    runs.write_tensors(folder / runs.WEIGHTS, learner.best)
-                    runs.write_record(folder, record)
-                    (folder / runs.CHECKPOINT).unlink(missing_ok=True)
+                    _write_finished(folder, record, learner.best)
                     move_replacement_in(path)
     return load_run(path, found)
+
+
+def _versions() -> dict[str, str]:
+    packages = {name: version(name) for name in _RECORDED_PACKAGES}
+    return {"python": platform.python_version(), **packages}
+
+
+def _write_finished(folder: Path, record: Record, weights: runs.Tensors) -> None:
+    """The checkpoint is deleted last, so that the run can resume wherever this is interrupted."""
+    record.weights_digest = runs.digest_of_tensors(weights)
+    runs.write_tensors(folder / runs.WEIGHTS, weights)
+    runs.write_record(folder, record)
+    (folder / runs.CHECKPOINT).unlink(missing_ok=True)
 
 
 def _conclude(learner: Learner, fabric: Fabric) -> Outcome:

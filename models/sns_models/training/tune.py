@@ -1,5 +1,6 @@
-"""Search for hyperparameters by ASHA (Li et al., 2020): random trials, most of them cut short."""
+"""Search for good settings by ASHA (Li et al., 2020), which stops most random trials early."""
 
+import math
 import time
 import tomllib
 from collections.abc import Callable
@@ -12,10 +13,9 @@ import optuna
 import tomli_w
 import torch
 from optuna.trial import FrozenTrial, TrialState
-from pydantic import BaseModel
 
 from sns_fast import ConfigError
-from sns_fast.toolkit import Column, ConfigLike, Output, PathName, Progress, Table, silent
+from sns_fast.toolkit import ConfigLike, Output, PathName, Progress, silent
 from sns_models import user_code
 from sns_models.config import (
     differences_from_stored,
@@ -25,7 +25,6 @@ from sns_models.config import (
 )
 from sns_models.finding import FoundModel, ModelLike, find_model
 from sns_models.hardware import choose_device
-from sns_models.printable import Result
 from sns_models.runs import RunError
 from sns_models.settings import RunConfig
 from sns_models.tasks import Task
@@ -35,64 +34,12 @@ from sns_models.training.learner import Learner
 from sns_models.training.obstacles import summary_of
 from sns_models.training.schedule import State
 from sns_models.training.study import Study, begun_request, failure_of, number_of
+from sns_models.training.trials import Trial as Trial
+from sns_models.training.trials import Tuning as Tuning
 
-_BEST = "best.toml"
-_LISTED_TRIALS = 10
-_VALIDATED = 2048  # the same examples for every trial, so that their scores compare
-
-
-class Trial(BaseModel):
-    """One trial that has ended."""
-
-    number: int
-    pruned: bool
-    validations: int
-    score: float | None
-    settings: dict[str, Any]
-
-
-class Tuning(BaseModel, Result):
-    """A study, as far as it has got."""
-
-    best: Trial
-    best_config: str
-    """A file for `train`'s `config`."""
-    trials: list[Trial]
-
-    def tables(self) -> list[Table]:
-        ranked = sorted(self.trials, key=lambda t: (t.pruned, t.score is None, -(t.score or 0)))
-        columns = [
-            Column("trial"),
-            Column("validations", "How far it got before it ended or was cut short."),
-            Column("score", "On validation data; higher is better."),
-        ]
-        listed = ranked[:_LISTED_TRIALS]
-        # A network's `suggest` may draw a setting in some trials only.
-        keys = dict.fromkeys(
-            (table, key)
-            for table in self.best.settings
-            for trial in listed
-            for key in trial.settings[table]
-        )
-        columns += [Column(key, right=True) for _, key in keys]
-        rows = []
-        for trial in listed:
-            tried = [_shown(trial.settings[table].get(key)) for table, key in keys]
-            rows.append([trial.number, trial.validations, trial.score, *tried])
-        return [Table("", columns, rows)]
-
-    def summary(self) -> list[str]:
-        pruned = sum(trial.pruned for trial in self.trials)
-        return [
-            f"{len(self.trials)} trials, {pruned} of them cut short. Train the best with:",
-            f"  --config {self.best_config}",
-        ]
-
-
-def _shown(setting: object) -> str | None:
-    if setting is None:
-        return None
-    return f"{setting:.3g}" if isinstance(setting, float) else str(setting)
+_BEST_CONFIG = "best.toml"
+# Every trial is validated on the same examples, so that their scores can be compared.
+_VALIDATION_EXAMPLES = 2048
 
 
 def tune(
@@ -110,19 +57,47 @@ def tune(
     device: str = "auto",
     progress: Progress = silent,
 ) -> Tuning:
-    """Run trials until the study in the folder `out` has `trials` that ended.
+    """Search for good settings of a model, and write the best as a config for `train`.
 
-    Scores come from validation data alone. `minutes` or `steps` is the budget of a trial that is
-    not cut short. Calling this again resumes, and runs a trial that was broken off anew. Processes
-    that call it at once share the work. `overwrite` replaces a `best.toml` that someone has edited.
-    The other arguments are those of `train`.
+    Each trial trains with randomly drawn settings, and poor trials are stopped early. All scores
+    come from validation data. Call it again to resume the study, which runs an interrupted trial
+    anew. Processes that call it at the same time share the work.
+
+    Args:
+        model: A name that `list_models` gives. For your own network, its class or `FILE.py:CLASS`.
+        store: A data set, or a store of household power. It may be local or remote.
+        out: The study's folder.
+        preset: The name of a set of settings. Only power models have presets.
+        config: A TOML file, or a mapping of the same shape. The trials are drawn around it.
+        trials: The number of trials that the study should have, with those of earlier calls.
+        minutes: The training time of a trial that is not stopped early.
+        steps: The number of steps of a trial that is not stopped early.
+        seed: Decides the settings of the trials, and the random draws within each.
+        overwrite: Replace a `best.toml` that someone has edited.
+        device: "cpu", "cuda", or "auto" for a GPU if there is one.
+        progress: Called with a stage, the units done and the units in all.
+
+    Returns:
+        All `trials` that have ended, the `best` one, and the path of its config as `best_config`.
+
+    Examples:
+        >>> import sns_models
+        >>> config = {"training": {"batch_size": 8, "validation_examples": 16}}
+        >>> study = sns_models.tune(
+        ...     "cold-small", "demo.zarr", "study", config=config, trials=2, steps=2
+        ... )
+        >>> len(study.trials), sorted(study.best.settings["training"])
+        (2, ['batch_size', 'learning_rate', 'weight_decay'])
+        >>> from pathlib import Path
+        >>> Path(study.best_config).name  # Give this file to `train` as its `config`.
+        'best.toml'
     """
     found, hardware = find_model(model), choose_device(device)
     begun = begun_request(Path(out))
     stored = _config_in(begun) if begun and begun["model"] == found.name else None
     budget = {"minutes": minutes, "steps": steps}
     base = load_config_to_resume(found, stored, config, preset=preset, seed=seed, training=budget)
-    digest = _try_out(found, store, base)
+    digest = _check_inputs(found, store, base)
     study = Study(Path(out))
 
     @lru_cache(3)
@@ -132,7 +107,7 @@ def tune(
 
     def best_file() -> Output:
         return Output(
-            study.path / _BEST,
+            study.path / _BEST_CONFIG,
             "models tune",
             inputs=[store, config],
             overwrite=overwrite,
@@ -141,21 +116,21 @@ def tune(
         )
 
     with study.explained(), closing(study.trials(trials, base.seed)) as pending:
-        _join(study, found, digest, base)
+        _begin_or_join(study, found, digest, base)
         with study.lock:
-            best_file()  # a file that may not be replaced is refused before the work
+            best_file()  # A file that may not be replaced is refused before the work.
         for trial in pending:
             progress("tuning", min(len(study.ended()), trials), trials)
-            score = _run(trial, found, base, task_for, hardware)
+            score = _run_trial(trial, found, base, task_for, hardware)
             study.tell(trial, score)
             if score is not None:
-                _report(study, found, base, best_file)
+                _write_best(study, found, base, best_file)
         progress("tuning", trials, trials)
-        return _report(study, found, base, best_file)
+        return _write_best(study, found, base, best_file)
 
 
-def _try_out(model: FoundModel, store: PathName, config: RunConfig) -> str:
-    """The store's digest. A store or a network that will not do fails before there is a folder."""
+def _check_inputs(model: FoundModel, store: PathName, config: RunConfig) -> str:
+    """Check the store and the network before a folder is made, and return the store's digest."""
     task = model.network.task(store, config)
     if model.source:
         checked_network(model, task, config)
@@ -163,10 +138,12 @@ def _try_out(model: FoundModel, store: PathName, config: RunConfig) -> str:
 
 
 def _config_in(request: dict[str, Any]) -> dict[str, Any]:
-    return {k: value for k, value in request.items() if k not in ("model", "code", "data_digest")}
+    """The part of a study's stored request that is its config."""
+    not_settings = ("model", "code", "data_digest")
+    return {key: value for key, value in request.items() if key not in not_settings}
 
 
-def _join(study: Study, model: FoundModel, digest: str, base: RunConfig) -> None:
+def _begin_or_join(study: Study, model: FoundModel, digest: str, base: RunConfig) -> None:
     """Begin the study, or make sure that it is the one asked for."""
     code = model.source.digest if model.source else None
     stored = study.request(
@@ -178,7 +155,7 @@ def _join(study: Study, model: FoundModel, digest: str, base: RunConfig) -> None
         found = differences_from_stored(model, _config_in(stored), base)
         if code and stored.get("code") not in (None, code):
             found.append(f"the code of {model.name} has changed")
-    if stored.get("data_digest", digest) != digest:  # the first release kept no digest
+    if stored.get("data_digest", digest) != digest:  # The first release kept no digest.
         found.append("it was begun on other data")
     if found:
         raise RunError(
@@ -186,15 +163,18 @@ def _join(study: Study, model: FoundModel, digest: str, base: RunConfig) -> None
         )
 
 
-def _run(
+def _run_trial(
     trial: optuna.Trial,
     model: FoundModel,
     base: RunConfig,
     task_for: Callable[[int], Task],
     device: torch.device,
 ) -> float | None:
-    """Draw a trial's settings and train. Returns its score, unless it is pruned or fails."""
-    tried = {"network": _suggest_network(trial, model, base), "training": _suggest(trial, base)}
+    """Draw a trial's settings and train. Return its score, or None if it is pruned or fails."""
+    tried = {
+        "network": _suggest_network(trial, model, base),
+        "training": _suggest_training(trial, base),
+    }
     trial.set_user_attr("settings", tried)
 
     def should_prune(state: State) -> bool:
@@ -208,7 +188,7 @@ def _run(
         with launched(device, 1) as fabric:
             began = time.perf_counter()
             learner = Learner(network, task, settings, fabric, began, should_prune=should_prune)
-            learner.state.validated = min(base.training.validation_examples, _VALIDATED)
+            learner.state.validated = min(base.training.validation_examples, _VALIDATION_EXAMPLES)
             learner.fit()
     except (ConfigError, torch.cuda.OutOfMemoryError) as error:
         # These settings diverge or are too large, and would be so again if the trial were repeated.
@@ -232,32 +212,35 @@ def _suggest_network(trial: optuna.Trial, model: FoundModel, base: RunConfig) ->
     return {key: value for key, value in drawn.items() if value is not None}
 
 
-def _suggest(trial: optuna.Trial, base: RunConfig) -> dict[str, Any]:
+def _suggest_training(trial: optuna.Trial, base: RunConfig) -> dict[str, Any]:
     rate, size = base.training.learning_rate, base.training.batch_size
+    # The draws are on a logarithmic scale, so they cannot lie around 0.
     decay = base.training.weight_decay or 0.01
+    sizes = [math.ceil(size / 2), size, 2 * size]
     return {
         "learning_rate": trial.suggest_float("learning_rate", rate / 4, rate * 4, log=True),
         "weight_decay": trial.suggest_float("weight_decay", decay / 25, decay * 4, log=True),
-        "batch_size": trial.suggest_categorical("batch_size", [-(-size // 2), size, 2 * size]),
+        "batch_size": trial.suggest_categorical("batch_size", sizes),
     }
 
 
-def _report(
+def _write_best(
     study: Study, model: FoundModel, base: RunConfig, best_file: Callable[[], Output]
 ) -> Tuning:
-    """Write the config of the best trial. Only one that ran to its end can be that."""
+    """Write the config of the best trial that ran to its end, and describe the study."""
     with study.lock:
         ended = study.ended()
         complete = [trial for trial in ended if trial.state == TrialState.COMPLETE]
         if not complete:
-            cause = next(filter(None, map(failure_of, ended)), "ask for more trials")
+            failures = [failure_of(trial) for trial in ended if failure_of(trial)]
+            cause = failures[0] if failures else "ask for more trials"
             raise ConfigError(f"{study.path}: no trial ran to its end: {cause}")
         best = max(complete, key=lambda trial: trial.values[0])
         config = without_ignored(model, _config_of(best, base))
         best_file().write(tomli_w.dumps(config).encode())
     return Tuning(
         best=_describe(best),
-        best_config=str(study.path / _BEST),
+        best_config=str(study.path / _BEST_CONFIG),
         trials=[_describe(trial) for trial in ended],
     )
 
@@ -280,7 +263,7 @@ def _describe(trial: FrozenTrial) -> Trial:
 
 
 def _config_of(trial: FrozenTrial, base: RunConfig) -> dict[str, Any]:
-    # A trial's budget is no part of what was found.
+    # The budget of a trial is left out, because the final training should choose its own.
     config = base.model_dump(
         mode="json", exclude_none=True, exclude={"training": {"minutes", "steps", "epochs"}}
     )
@@ -300,6 +283,7 @@ def _is_config_of_a_trial(study: Study, base: RunConfig, contents: bytes) -> boo
 
 
 def _is_part(part: Any, whole: Any) -> bool:
+    """Whether every key of `part`, at any depth, has the same value in `whole`."""
     if isinstance(part, dict) and isinstance(whole, dict):
         return all(_is_part(value, whole.get(key)) for key, value in part.items())
     return bool(part == whole)
