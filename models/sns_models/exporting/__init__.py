@@ -1,1 +1,1 @@
-"""A run as one ONNX file, which needs nothing of ours."""
+"""Export a run as one ONNX file, which runs without sns-fast and without torch."""

@@ -7,7 +7,7 @@ import torch
 from pydantic import BaseModel
 
 BATCH = "batch"
-"""The name of the one size that is left open."""
+"""The name of the batch size, which is the only size that an exported model leaves open."""
 PROBES = 16
 """How many inputs the file is checked on."""
 
@@ -27,7 +27,7 @@ class Contents:
     """A network with its scaling and thresholds, and the words that describe it."""
 
     module: torch.nn.Module
-    """From the input to a tuple of the outputs."""
+    """It maps the input to a tuple of the outputs."""
     input: Port
     preparation: list[str]
     """The steps from a meter's readings to the input."""
@@ -36,4 +36,4 @@ class Contents:
     details: dict[str, Any]
     """The numbers that the words mention, for programs to read."""
     probes: torch.Tensor
-    """`PROBES` made-up inputs, on which the file is held against torch."""
+    """`PROBES` made-up inputs, on which the file's answers are compared with torch's."""

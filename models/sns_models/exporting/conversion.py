@@ -1,4 +1,4 @@
-"""From a torch module to ONNX, and the check that both give the same answers."""
+"""Convert a torch module to ONNX, and check that both give the same answers."""
 
 import copy
 import logging
@@ -14,23 +14,25 @@ import onnxruntime
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import FloatArray
 from sns_models.exporting.contents import BATCH, Contents, Port
 from sns_models.exporting.operators import OPSET, TRANSLATIONS
 from sns_models.exporting.recurrent import replace_recurrent_layers
 
-_TRACED_ROWS = 3  # torch would take a size of 0 or 1 for a constant
-_TOLERANCES = {"": 1e-3, "W": 1.0}  # by unit
-# Where a network ranks two values that are nearly equal, rounding decides, and a whole row changes.
+_TRACED_ROWS = 3  # Torch would take a batch size of 0 or 1 for a constant.
+# The largest difference that is allowed in an output, by its unit. A probability has no unit.
+_TOLERANCES = {"": 1e-3, "W": 1.0}
+# This many rows may differ by more. Where a network ranks two values that are nearly equal,
+# rounding decides their order, and that changes the whole row.
 _TIED_ROWS = 2
 
 
 class NotExportable(Exception):
-    """The message says why, as the end of a sentence."""
+    """A network cannot be exported. The message gives the reason, as the end of a sentence."""
 
 
 def convert(contents: Contents) -> onnx.ModelProto:
-    """The model, for any batch size."""
+    """Convert the module to an ONNX model that takes any batch size."""
     module = copy.deepcopy(contents.module).eval()
     replace_recurrent_layers(module)
     with torch.no_grad(), _quiet():
@@ -48,38 +50,40 @@ def convert(contents: Contents) -> onnx.ModelProto:
         except torch.onnx.OnnxExporterError as error:
             raise NotExportable(f"ONNX has no form for it: {_first_cause(error)}") from error
     assert program is not None
-    # torch notes each operator's source file, which would give away the user's folders.
+    # Torch notes each operator's source file, which would give away the user's folders.
     ClearMetadataAndDocStringPass()(program.model)
     return program.model_proto
 
 
 def compare(model: bytes, contents: Contents) -> dict[str, float]:
-    """Run the model in onnxruntime, on one probe and on the others, and hold it against torch.
+    """Run the model in onnxruntime, and compare its answers with torch's.
+
+    The first probe is one batch and the others are a second, so that two batch sizes are checked.
 
     Returns:
         For each output that is a number, its largest difference, in its own unit.
     """
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    options.log_severity_level = 4  # its errors are raised too
+    options.log_severity_level = 4  # It need not log its errors, since it also raises them.
     try:
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         batches = np.split(contents.probes.numpy(), [1])
         parts = [session.run(None, {contents.input.name: batch}) for batch in batches]
-    except Exception as error:  # its error classes have no other common base
+    except Exception as error:  # Its error classes have no other common base.
         raise NotExportable(f"onnxruntime cannot run it: {_first_cause(error)}") from error
     with torch.no_grad():
         expected = [output.numpy() for output in contents.module(contents.probes)]
     found = [np.concatenate(batches) for batches in zip(*parts, strict=True)]
-    # A threshold turns any rounding into a difference, so the numbers before it are compared.
+    # Boolean outputs are not compared, because the least rounding can flip one at its threshold.
     return {
-        port.name: _largest_difference(port, ours, theirs)
-        for port, ours, theirs in zip(contents.outputs, expected, found, strict=True)
+        port.name: _largest_difference(port, of_torch, of_onnx)
+        for port, of_torch, of_onnx in zip(contents.outputs, expected, found, strict=True)
         if port.dtype != "bool"
     }
 
 
-def _largest_difference(port: Port, expected: Array, found: Array) -> float:
+def _largest_difference(port: Port, expected: FloatArray, found: FloatArray) -> float:
     by_row = np.abs(found - expected).reshape(len(expected), -1).max(axis=1)
     if not np.isfinite(by_row).all():
         raise NotExportable(f"its output {port.name} is not finite")
@@ -97,7 +101,7 @@ def _trace(module: torch.nn.Module, example: torch.Tensor) -> torch.export.Expor
         with _len_left_open(module):
             shapes = ({0: torch.export.Dim(BATCH)},)
             return torch.export.export(module, (example,), dynamic_shapes=shapes)
-    except Exception as error:  # a user's network can raise anything
+    except Exception as error:  # A user's network can raise anything.
         raise NotExportable(
             "torch cannot trace it. Its forward must not branch on a tensor's values or on the "
             f"batch size, nor leave torch. torch says: {_first_cause(error)}"
@@ -106,9 +110,9 @@ def _trace(module: torch.nn.Module, example: torch.Tensor) -> torch.export.Expor
 
 @contextmanager
 def _len_left_open(module: torch.nn.Module) -> Iterator[None]:
-    """Let the files of the module's layers call len() on a batch.
+    """Let the code of the module's layers call `len` on a batch while it is traced.
 
-    Python's own len() must return an int, which would fix the batch size for good.
+    Python's own `len` must return an int, which would make the batch size a constant of the graph.
     """
 
     def length(value: Sized) -> int:
@@ -130,7 +134,7 @@ def _first_cause(error: BaseException) -> str:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The exporter logs and warns about its own insides, which a user cannot act on."""
+    """Hide the exporter's logs and warnings about its own workings, on which no user can act."""
     before = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:

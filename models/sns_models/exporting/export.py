@@ -28,19 +28,26 @@ _OLDEST_TORCH = "2.9"
 
 
 class Export(BaseModel, Result):
-    """The report of `export`."""
+    """The result of `export`: what the written file takes and gives."""
 
     file: str
     model: str
     bytes: int
+    """The size of the file."""
     notes: list[str]
     labels: list[str]
+    """The labels, in the order of the last axis of the outputs."""
     input: Port
     outputs: list[Port]
     differences: dict[str, float]
-    """The largest between onnxruntime's and torch's values of each output, in its unit."""
+    """For each output, the largest difference between onnxruntime and torch, in its own unit."""
 
     def tables(self) -> list[Table]:
+        """Describe the input and the outputs.
+
+        Returns:
+            One table, with the name, shape, unit and meaning of each.
+        """
         columns = [Column("role"), Column("name"), Column("shape"), Column("unit"), Column("holds")]
         ports = [("input", self.input), *(("output", port) for port in self.outputs)]
         rows = [
@@ -50,6 +57,11 @@ class Export(BaseModel, Result):
         return [Table("", columns, rows)]
 
     def summary(self) -> list[str]:
+        """Give the labels, the result of the check, and the file's name and size.
+
+        Returns:
+            The lines that `models export` prints below its table.
+        """
         largest = ", ".join(f"{value:.1g} in {name}" for name, value in self.differences.items())
         return [
             *self.notes,
@@ -65,21 +77,32 @@ def export(
 ) -> Export:
     """Write a run as one ONNX file that takes any batch size, and check it against torch.
 
-    Scaling and thresholds are part of the graph. The file's metadata holds, as JSON, the `labels`,
-    the `input` with the steps that prepare it, the `outputs`, and the numbers behind them as
-    `details`.
+    The scaling and the thresholds are part of the graph, so it takes plain amperes or watts. The
+    file's metadata has four entries of JSON. They are the `labels`, the `input` with the steps that
+    prepare it, the `outputs`, and `details`, which holds numbers such as the thresholds.
 
     Args:
         run: A trained run, or its folder.
         out: The file, which ends in .onnx.
-        model: For the folder of a model of your own, its class or "FILE.py:CLASS".
+        model: For a run of your own network, its class or `FILE.py:CLASS`.
         overwrite: Replace a file there that is not an earlier export.
 
     Returns:
-        The file's input, outputs and labels, and how far it is from torch.
+        The name, shape and unit of the file's input and of each output, its labels, and how far its
+        answers are from torch's.
 
     Raises:
         RunError: If the network cannot be exported or fails the check. Nothing is written then.
+
+    Examples:
+        >>> import sns_models
+        >>> config = {"training": {"batch_size": 8, "validation_examples": 16}}
+        >>> run = sns_models.train("cold-small", "demo.zarr", "brief", config=config, steps=2)
+        >>> exported = sns_models.export(run, "model.onnx")
+        >>> exported.input.name, exported.input.shape, exported.input.unit
+        ('current', ['batch', 20000], 'A')
+        >>> [output.name for output in exported.outputs]
+        ['probability', 'on', 'unknown']
     """
     if Path(out).suffix.lower() != ".onnx":
         raise RunError(f"{out}: a model is exported as .onnx")
@@ -91,7 +114,7 @@ def export(
     try:
         contents = _contents_of(run)
         graph = convert(contents)
-        _describe(graph, run, contents)
+        _add_metadata(graph, run, contents)
         data = graph.SerializeToString()
         differences = compare(data, contents)
     except NotExportable as error:
@@ -125,7 +148,7 @@ def _contents_of(run: Run) -> Contents:
     raise NotExportable("only models of waveforms and of household power have an exported form")
 
 
-def _describe(graph: onnx.ModelProto, run: Run, contents: Contents) -> None:
+def _add_metadata(graph: onnx.ModelProto, run: Run, contents: Contents) -> None:
     entries: dict[str, Any] = {
         "labels": contents.labels,
         "input": contents.input.model_dump() | {"preparation": contents.preparation},

@@ -8,8 +8,10 @@ import onnx_ir
 import torch
 from onnxscript import opset18
 
+from sns_fast.toolkit import Samples
+
 OPSET = 18
-_LONGEST_BY_MATRIX = 1024  # samples; the matrix then takes 4 MB
+_LONGEST_BY_MATRIX: Samples = 1024  # The matrix then takes 4 MB.
 
 
 def _real_fft(values: Any, dim: Sequence[int], normalization: int, onesided: bool) -> Any:
@@ -23,7 +25,7 @@ def _real_fft(values: Any, dim: Sequence[int], normalization: int, onesided: boo
         raise NotImplementedError("only a Fourier transform along one axis can be exported")
     axis = dim[0] % rank
     samples = values.shape[axis]
-    # torch's codes stand for no scaling, for the root of the length, and for the length.
+    # Torch's codes 0, 1 and 2 divide by 1, by the square root of the length, and by the length.
     scale = samples ** (-normalization / 2)
     if axis == rank - 1 and samples <= _LONGEST_BY_MATRIX:
         spectra = scale * (np.fft.rfft if onesided else np.fft.fft)(np.eye(samples))
@@ -42,5 +44,5 @@ def _is_negative(values: Any) -> Any:
 
 TRANSLATIONS: dict[Callable[..., Any], Any] = {
     torch.ops.aten._fft_r2c.default: _real_fft,
-    torch.ops.prims.signbit.default: _is_negative,  # for copysign
+    torch.ops.prims.signbit.default: _is_negative,  # `torch.copysign` needs this.
 }

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sns_fast.toolkit import Watts
 from sns_models.exporting.contents import BATCH, PROBES, Contents, Port
 from sns_models.power.config import PowerConfig
 from sns_models.power.facts import PowerFacts
@@ -13,18 +14,20 @@ from sns_models.power.windows import SCALE, normalized
 from sns_models.runs import Run
 
 _PROBE_RUNS = 6
-_PROBE_BASE, _PROBE_NOISE = 150.0, 5.0  # watts
+_PROBE_BASE: Watts = 150.0
+_PROBE_NOISE: Watts = 5.0
 
 
 class _Estimates(torch.nn.Module):
-    """As `power.estimates`, for one window, and from the heads that the run has trained."""
+    """Does for one window what `power.estimates` does, from the outputs that were trained."""
 
     def __init__(self, run: Run) -> None:
         super().__init__()
         facts = run.facts_as(PowerFacts)
         weight = cast(PowerConfig, run.config).targets.weight
         self.network, self.margin, self.centred = run.network, facts.margin, facts.centred
-        self.has_power, self.has_status = weight < 1, weight > 0
+        self.has_power = weight < 1
+        self.has_status = weight > 0
         fitted = facts.appliances.values()
         self.threshold = torch.tensor([each.rules[each.method].threshold for each in fitted])
         self.on_power = torch.tensor([each.levels[each.method].on_power for each in fitted])
@@ -37,16 +40,19 @@ class _Estimates(torch.nn.Module):
         else:
             power = torch.where(logits >= 0, self.on_power, self.off_power)
         measured = aggregate[:, self.margin : aggregate.shape[1] - self.margin, None].relu()
-        power = power * (measured / power.sum(2, keepdim=True).clamp(min=1e-6)).clamp(max=1)
+        # Where the appliances add up to more than the aggregate, they are scaled down to it.
+        total = power.sum(2, keepdim=True).clamp(min=1e-6)
+        power = power * (measured / total).clamp(max=1)
         if self.has_status:
             return power, logits >= 0, logits.sigmoid()
         return power, power >= self.threshold
 
 
 def power_contents(run: Run) -> Contents:
-    """From a window of the aggregate to each appliance's power and status."""
+    """The contents of a file that maps a window of the aggregate to power and status."""
     facts = run.facts_as(PowerFacts)
-    module, steps = _Estimates(run), facts.window - 2 * facts.margin
+    module = _Estimates(run)
+    steps = facts.window - 2 * facts.margin
     shape: list[int | str] = [BATCH, steps, len(facts.appliances)]
     outputs = [
         Port(
@@ -94,12 +100,18 @@ def power_contents(run: Run) -> Contents:
     )
 
 
-def _probes(window: int, on_powers: list[float]) -> Tensor:
-    """Made-up homes, with runs of the appliances' sizes, and one row of no power."""
-    rng, shape = np.random.default_rng(0), (PROBES, _PROBE_RUNS, 1)
-    time, begin = np.linspace(0, 1, window), rng.uniform(0, 1, shape)
-    running = (time > begin) & (time < begin + rng.uniform(0, 0.5, shape) ** 2)
-    watts = (running * rng.choice(on_powers, shape)).sum(axis=1)
+def _probes(window: int, on_powers: list[Watts]) -> Tensor:
+    """Made-up aggregates, (PROBES, window), in which loads of the appliances' sizes run.
+
+    The last row has no power at all.
+    """
+    rng = np.random.default_rng(0)
+    shape = (PROBES, _PROBE_RUNS, 1)
+    time = np.linspace(0, 1, window)
+    begin = rng.uniform(0, 1, shape)
+    end = begin + rng.uniform(0, 0.5, shape) ** 2
+    running = (time > begin) & (time < end)
+    watts = np.where(running, rng.choice(on_powers, shape), 0).sum(axis=1)
     watts += rng.normal(_PROBE_BASE, _PROBE_NOISE, watts.shape)
     watts[-1] = 0
     return torch.from_numpy(watts).float()

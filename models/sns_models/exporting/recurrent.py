@@ -20,7 +20,7 @@ def replace_recurrent_layers(module: nn.Module) -> None:
 
 
 class _Recurrent(nn.Module):
-    """Takes and gives what the layer does, for a batch, and has its sizes under their names."""
+    """Stands in for a GRU or an LSTM. It has the same arguments, results and size attributes."""
 
     def __init__(self, layer: nn.RNNBase) -> None:
         super().__init__()
@@ -37,6 +37,7 @@ class _Recurrent(nn.Module):
         self, input: Tensor, hx: Tensor | tuple[Tensor, Tensor] | None = None
     ) -> tuple[Tensor, Tensor | tuple[Tensor, ...]]:
         steps = input.transpose(0, 1) if self.batch_first else input
+        # A GRU's first state is one tensor, and an LSTM's is two. Either may be left out.
         given = [hx] if isinstance(hx, Tensor) else list(hx or ())
         finals = []
         for depth, weights in enumerate(self.weights):
@@ -45,11 +46,14 @@ class _Recurrent(nn.Module):
             finals.append(final)
         states = tuple(torch.cat(parts) for parts in zip(*finals, strict=True))
         output = steps.transpose(0, 1) if self.batch_first else steps
-        return output, states if self.is_lstm else states[0]
+        if self.is_lstm:
+            return output, states
+        return output, states[0]
 
     def _layer(
         self, steps: Tensor, weights: list[Tensor], initial: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
+        """Apply one layer to steps of shape (time, batch, inputs). Also return its final states."""
         state = (self.directions, steps.shape[1], self.hidden_size)
         shapes = [(steps.shape[0], *state), state]
         direction = "bidirectional" if self.directions == 2 else "forward"
@@ -60,7 +64,7 @@ class _Recurrent(nn.Module):
             attributes["linear_before_reset"] = 1
         outputs, *final = torch.onnx.ops.symbolic_multi_out(
             "LSTM" if self.is_lstm else "GRU",
-            [steps, *weights, None, *initial],  # None is for the sequences' lengths
+            [steps, *weights, None, *initial],  # None stands for the sequences' lengths.
             dict(attributes),
             dtypes=[steps.dtype] * len(shapes),
             shapes=shapes,
@@ -69,7 +73,7 @@ class _Recurrent(nn.Module):
 
 
 def _weights_of(layer: nn.RNNBase, depth: int) -> list[Tensor]:
-    """ONNX's W, R and B, each with the directions first."""
+    """The input weights, recurrent weights and biases that ONNX calls W, R and B."""
     gates = list(_GATES[type(layer)])
     suffixes = ("", "_reverse") if layer.bidirectional else ("",)
 

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sns_fast.toolkit import Normalization
+from sns_fast.toolkit import Amperes, Cycles, Normalization
 from sns_models.exporting.contents import BATCH, PROBES, Contents, Port
 from sns_models.runs import Run
 from sns_models.waveforms.facts import WaveformFacts
@@ -12,10 +12,12 @@ from sns_models.waveforms.inference import answers_of
 
 _PROBE_LOADS = 3
 _PROBE_HARMONICS = np.array([1, 2, 3, 5, 7, 11])
-_PROBE_NOISE = 0.005  # amperes
+_PROBE_NOISE: Amperes = 0.005
 
 
 class _Answers(torch.nn.Module):
+    """A run's network with its threshold. The probes show which outputs the network can give."""
+
     def __init__(self, run: Run, probes: Tensor) -> None:
         super().__init__()
         self.network, self.labels = run.network, len(run.facts_as(WaveformFacts).labels)
@@ -31,6 +33,7 @@ class _Answers(torch.nn.Module):
         on = probability > self.threshold
         outputs = [probability, on]
         if self.has_power:
+            # The product with the mask gives 0 W for the labels that are off.
             outputs.append(watts[:, : self.labels].relu() * on)
         if self.has_unknown:
             outputs.append(logits[:, self.labels].sigmoid())
@@ -38,7 +41,7 @@ class _Answers(torch.nn.Module):
 
 
 def waveform_contents(run: Run) -> Contents:
-    """From a window of current to each label's probability."""
+    """The contents of a file that maps a window of current to each label's probability."""
     facts = run.facts_as(WaveformFacts)
     settings, probes = facts.normalization, _probes(facts)
     module = _Answers(run, probes)
@@ -81,8 +84,8 @@ def waveform_contents(run: Run) -> Contents:
     )
 
 
-def _preparation(settings: Normalization, cycles: int) -> list[str]:
-    """What `lock_cycles` does, in words that the tests follow."""
+def _preparation(settings: Normalization, cycles: Cycles) -> list[str]:
+    """Say in words what `lock_cycles` does. A test follows these steps and compares the result."""
     steps = [
         "Measure the voltage in volts and the current in amperes, with the sign that makes a "
         "load's power positive. Subtract the current sensor's offset. Any mains frequency will do.",
@@ -108,8 +111,12 @@ def _preparation(settings: Normalization, cycles: int) -> list[str]:
 
 
 def _probes(facts: WaveformFacts) -> Tensor:
-    """Made-up loads of the labels' sizes, which switch on and off, and one row of no current."""
-    rng, shape = np.random.default_rng(0), (PROBES, _PROBE_LOADS, 1)
+    """Made-up currents, (PROBES, window), in which loads of the labels' sizes switch on and off.
+
+    The last row has no current at all.
+    """
+    rng = np.random.default_rng(0)
+    shape = (PROBES, _PROBE_LOADS, 1)
     samples = facts.normalization.cycle
     angle = 2 * np.pi / samples * np.arange(samples)
     cycles = np.zeros((PROBES, _PROBE_LOADS, samples))

@@ -9,12 +9,12 @@ from pydantic import BaseModel, ValidationError
 from sns_fast.toolkit import Output
 from sns_models.config import differences_from_stored
 from sns_models.runs import RunError
-from sns_models.sweeping.grid import Entrant
+from sns_models.sweeping.grid import ComparedModel
 from sns_models.sweeping.results import HEADING
 
 _RECORD = "sweep.json"
 
-# By this, the results in a folder that was copied are still known as a sweep's.
+# This pattern recognises a sweep's files by how they begin, even after the folder has been copied.
 _OUR_BEGINNING = re.compile(
     rb"(The data is simulated.\s+)?(### Table \d+: |The paper's tables need)"
     rb'|\{"cells":|\{"data_digest":|\x89PNG.{0,60}Matplotlib|model,method,weight,houses,'
@@ -25,9 +25,9 @@ _OUR_BEGINNING = re.compile(
 
 class _Model(BaseModel):
     config: dict[str, Any]
-    """Before the sweep sets its seed, fold, method and weight."""
+    """The model's config before the sweep sets its seed, fold, method and weight."""
     code: str | None
-    """A digest, for a model from outside the zoo."""
+    """The digest of the code of a model from outside the zoo."""
 
 
 class _Record(BaseModel):
@@ -36,11 +36,11 @@ class _Record(BaseModel):
     data_digest: str
     folds: int | None
     models: dict[str, _Model]
-    """Those that have finished a run here."""
+    """The models that have finished a run in this folder."""
 
 
 class Folder:
-    """Where a sweep writes."""
+    """The folder that a sweep writes into."""
 
     def __init__(self, path: Path, inputs: list[object], overwrite: bool) -> None:
         self.path, self.overwrite, self._inputs = path, overwrite, inputs
@@ -48,7 +48,7 @@ class Folder:
         self._wanted: dict[str, _Model] = {}
 
     def output(self, name: str) -> Output:
-        """One of its files, checked."""
+        """Check that the file `name` may be written, and give the means to write it."""
         return Output(
             self.path / name,
             "models sweep",
@@ -58,27 +58,28 @@ class Folder:
             error=RunError,
         )
 
-    def check(self, digest: str, folds: int | None, entrants: list[Entrant]) -> None:
+    def check(self, digest: str, folds: int | None, compared: list[ComparedModel]) -> None:
         """Refuse a sweep that would mix its runs with those of another experiment."""
         self.output(_RECORD)
-        for entrant in entrants:
-            source = entrant.found.source
-            self._wanted[entrant.found.name] = _Model(
-                config=entrant.config.model_dump(mode="json"),
+        for model in compared:
+            source = model.found.source
+            self._wanted[model.found.name] = _Model(
+                config=model.config.model_dump(mode="json"),
                 code=source.digest if source else None,
             )
         self._record = _Record(data_digest=digest, folds=folds, models={})
-        if self.overwrite or (there := self._read()) is None:
+        existing = None if self.overwrite else self._read()
+        if existing is None:
             return
         found = []
-        if there.data_digest != digest:
+        if existing.data_digest != digest:
             found.append("it was begun on other data")
-        if there.folds != folds:
-            found.append(f"it has {there.folds or 'no'} folds")
-        for entrant in entrants:
-            name = entrant.found.name
-            if stored := there.models.get(name):
-                changes = differences_from_stored(entrant.found, stored.config, entrant.config)
+        if existing.folds != folds:
+            found.append(f"it has {existing.folds or 'no'} folds")
+        for model in compared:
+            name = model.found.name
+            if stored := existing.models.get(name):
+                changes = differences_from_stored(model.found, stored.config, model.config)
                 found += [f"for {name}, {change}" for change in changes]
                 if stored.code != self._wanted[name].code:
                     found.append(f"the code of {name} has changed")
@@ -87,10 +88,10 @@ class Folder:
                 f"{self.path}: holds another sweep ({'; '.join(found)}); choose another path, or "
                 "replace it with --overwrite"
             )
-        self._record = there
+        self._record = existing
 
     def record(self, model: str) -> None:
-        """Keep a model's settings, once a run of it has finished. Until then they may be mended."""
+        """Store a model's settings after its first run. Until then, the user may correct them."""
         if model not in self._record.models:
             self._record.models[model] = self._wanted[model]
             self.output(_RECORD).write(self._record.model_dump_json().encode())

@@ -14,66 +14,73 @@ from sns_models.settings import RunConfig
 from sns_models.sweeping import paper
 
 _TOO_FEW = "a sweep needs at least one model, method, weight and seed"
-_PROTOCOL = {"appliances", "houses", "held_out", "scored", "fractions"}
+_KEYS_THAT_CHOOSE_THE_DATA = {"appliances", "houses", "held_out", "scored", "fractions"}
 
-Settle = Callable[..., RunConfig]
-"""Gives the config of a model, with a `seed` and any `targets` put into the user's."""
+ConfigLoader = Callable[..., RunConfig]
+"""Gives a model's config from the user's settings, with a `seed` and any `targets` put in."""
 
 
 @dataclass(frozen=True)
-class Entrant:
+class ComparedModel:
     """One of the models that are compared."""
 
     found: FoundModel
     portable: ModelLike
-    """As another process, in another working folder, can find it."""
+    """The model in a form that another process, in another working folder, can find."""
     config: RunConfig
-    """Before the sweep sets its seed, fold, method and weight."""
+    """Its config before the sweep sets the seed, fold, method and weight."""
 
 
 @dataclass(frozen=True)
 class Variant:
-    """What is trained once in each fold."""
+    """A model with one seed, method and weight. It is trained once in each fold."""
 
-    entrant: Entrant
+    model: ComparedModel
     name: str
     config: dict[str, Any]
     methods: tuple[str | None, ...]
-    """Those that it is scored under."""
+    """The thresholding methods under which it is scored."""
     weight: float | None
 
 
-def entrants_of(models: ModelLike | Sequence[ModelLike], settle: Settle) -> list[Entrant]:
-    """Each model once, provided that they all take one kind of data and have different names."""
+def models_to_compare(
+    models: ModelLike | Sequence[ModelLike], load_config: ConfigLoader
+) -> list[ComparedModel]:
+    """Find each model once. They must all take one kind of data, and have different names."""
     if isinstance(models, str):
         models = [name.strip() for name in models.split(",")]
-    entrants: dict[str, Entrant] = {}
-    for model in dict.fromkeys(models if isinstance(models, Sequence) else [models]):
-        found, portable = find_model(model), model
-        if isinstance(model, str | Path) and ".py:" in str(model):
-            portable = str(Path(model).expanduser().absolute())
-        # A name stands for its model in tables, and in folders, where letter case may not count.
-        if found.name.casefold() in entrants:
+    if not isinstance(models, Sequence):
+        models = [models]
+    by_name: dict[str, ComparedModel] = {}
+    for given in dict.fromkeys(models):
+        found = find_model(given)
+        portable = given
+        if isinstance(given, str | Path) and ".py:" in str(given):
+            portable = str(Path(given).expanduser().absolute())
+        # Names become folders, and some file systems ignore letter case.
+        if found.name.casefold() in by_name:
             raise ConfigError(f"two of the models are named {found.name}: rename one")
-        entrants[found.name.casefold()] = Entrant(found, portable, settle(found, seed=0))
-    if not entrants:
+        by_name[found.name.casefold()] = ComparedModel(found, portable, load_config(found, seed=0))
+    compared = list(by_name.values())
+    if not compared:
         raise ConfigError(_TOO_FEW)
-    kinds = {isinstance(e.config, PowerConfig): e.found.name for e in entrants.values()}
-    if len(kinds) > 1:
+    power = [each.found.name for each in compared if isinstance(each.config, PowerConfig)]
+    waveform = [each.found.name for each in compared if not isinstance(each.config, PowerConfig)]
+    if power and waveform:
         raise ConfigError(
-            f"{kinds[True]} takes household power and {kinds[False]} takes waveforms, so no one "
+            f"{power[-1]} takes household power and {waveform[-1]} takes waveforms, so no one "
             "store serves both"
         )
-    _require_one_protocol(list(entrants.values()))
-    return list(entrants.values())
+    _require_the_same_data(compared)
+    return compared
 
 
-def _require_one_protocol(entrants: list[Entrant]) -> None:
-    """A model's own defaults could have it scored on other houses than its neighbour in a table."""
+def _require_the_same_data(compared: list[ComparedModel]) -> None:
+    """Refuse power models whose own defaults would have them scored on different data."""
     protocols = {
-        entrant.found.name: entrant.config.data.model_dump(include=_PROTOCOL)
-        for entrant in entrants
-        if isinstance(entrant.config, PowerConfig)
+        model.found.name: model.config.data.model_dump(include=_KEYS_THAT_CHOOSE_THE_DATA)
+        for model in compared
+        if isinstance(model.config, PowerConfig)
     }
     for (one, first), (other, second) in itertools.pairwise(protocols.items()):
         if keys := [f"data.{key}" for key in first if first[key] != second[key]]:
@@ -85,7 +92,7 @@ def _require_one_protocol(entrants: list[Entrant]) -> None:
 
 @dataclass(frozen=True)
 class Grid:
-    """The values that a sweep tries. None stands for that of a model's config."""
+    """The values that a sweep tries. None stands for the value in each model's own config."""
 
     seeds: Sequence[int | None]
     methods: Sequence[str | None]
@@ -95,26 +102,24 @@ class Grid:
     def of(
         cls,
         store: PathName,
-        entrants: list[Entrant],
+        compared: list[ComparedModel],
         seeds: Sequence[int] | None,
         folds: int | None,
         methods: Sequence[str] | None,
         weights: Sequence[float] | None,
     ) -> Self:
-        """From the arguments of `sweep`."""
-        if any(values is not None and not len(values) for values in (seeds, weights)):
+        """Build the grid from the arguments of `sweep`."""
+        if any(values is not None and len(values) == 0 for values in (seeds, weights)):
             raise ConfigError(_TOO_FEW)
-        config = entrants[0].config
+        config = compared[0].config
         if not isinstance(config, PowerConfig):
             if methods or weights:
                 raise ConfigError("methods and weights apply only to models of household power")
-        elif folds is None and all(entrant.found.name in paper.MODELS for entrant in entrants):
-            methods, weights = (
-                paper.settle_methods(store, config, methods),
-                weights or paper.WEIGHTS,
-            )
+        elif folds is None and all(model.found.name in paper.MODELS for model in compared):
+            methods = paper.checked_methods(store, config, methods)
+            weights = weights or paper.WEIGHTS
         elif methods:
-            methods = paper.settle_methods(store, config, methods)
+            methods = paper.checked_methods(store, config, methods)
         return cls(
             [None] if seeds is None else list(dict.fromkeys(seeds)),
             list(dict.fromkeys(methods)) if methods else [None],
@@ -126,23 +131,24 @@ class Grid:
         """Whether it sets both methods and weights, as the thresholding paper's tables need."""
         return None not in (*self.methods, *self.weights)
 
-    def variants(self, entrant: Entrant, settle: Settle) -> Iterator[Variant]:
-        """Those of one model, each with its checked config."""
-        model = entrant.found
+    def variants(self, model: ComparedModel, load_config: ConfigLoader) -> Iterator[Variant]:
+        """Yield the variants of one model, each with its checked config."""
+        found = model.found
         for method, weight, seed in itertools.product(self.methods, self.weights, self.seeds):
-            if not isinstance(entrant.config, PowerConfig):
-                config = settle(model, seed=seed).model_dump()
-                yield Variant(entrant, f"{model.name}-s{config['seed']}", config, (None,), None)
+            if not isinstance(model.config, PowerConfig):
+                config = load_config(found, seed=seed).model_dump()
+                yield Variant(model, f"{found.name}-s{config['seed']}", config, (None,), None)
                 continue
-            config = settle(
-                model, seed=seed, targets={"method": method, "weight": weight}
-            ).model_dump()
-            targets, scored = config["targets"], [method]
-            if method is not None and not targets["weight"]:
+            changes = {"method": method, "weight": weight}
+            config = load_config(found, seed=seed, targets=changes).model_dump()
+            targets = config["targets"]
+            scored_under = [method]
+            if method is not None and targets["weight"] == 0:
                 # At weight 0 the labels play no part, so one run serves every method.
                 if method != self.methods[0]:
                     continue
-                targets["method"], scored = None, list(self.methods)
-            name = f"{model.name}-{targets['method'] or 'any'}-w{targets['weight']:g}"
+                targets["method"] = None
+                scored_under = list(self.methods)
+            name = f"{found.name}-{targets['method'] or 'any'}-w{targets['weight']:g}"
             name += f"-s{config['seed']}"
-            yield Variant(entrant, name, config, tuple(scored), weight)
+            yield Variant(model, name, config, tuple(scored_under), weight)

@@ -20,7 +20,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True)
 class Job:
-    """One run, and the methods to score it under. It pickles, so that a worker can do it."""
+    """One run, and the methods to score it under. It can be pickled and sent to a worker."""
 
     model: ModelLike
     store: PathName
@@ -34,9 +34,9 @@ class Job:
 
 
 def run_jobs(jobs: Sequence[Job], runner: Runner, finished: Callable[[str], None]) -> list[Cell]:
-    """The cells of all jobs, in their order. Those that have finished before are only scored.
+    """Do all jobs, and return their scores in order. A run that finished before is only scored.
 
-    `finished` is called with the model of each job that ends.
+    `finished` is called with the name of the model each time that a job ends.
     """
     cells: dict[int, list[Cell]] = {}
 

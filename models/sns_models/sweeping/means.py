@@ -9,11 +9,14 @@ from sns_models.power.rows import Group
 from sns_models.sweeping.rows import Cell, Mean
 from sns_models.waveforms.results import Evaluation
 
-# Each score of an appliance, and that of its `baseline` beside which it stands.
-_OF_AN_APPLIANCE = {
+# For each score of an appliance, this names the score of its `baseline` that is shown beside it.
+_BASELINE_OF_SCORE = {
     "f1": "f1",
     "mae": "mae_of_best",
-    **{score: score for score in ("energy_error", "nep", "nde", "daily_energy_error")},
+    "energy_error": "energy_error",
+    "nep": "nep",
+    "nde": "nde",
+    "daily_energy_error": "daily_energy_error",
 }
 
 
@@ -29,7 +32,7 @@ class _Value(NamedTuple):
 
 
 def means_of(cells: Iterable[Cell]) -> list[Mean]:
-    """Each score of each model, over the runs that have it."""
+    """The mean of each score of each model, over the runs that have that score."""
     found: dict[tuple[object, ...], list[tuple[Cell, _Value]]] = defaultdict(list)
     for cell in cells:
         for own in _values(cell):
@@ -65,8 +68,8 @@ def deviation_of(values: Sequence[float]) -> float | None:
     return statistics.stdev(values) if len(values) > 1 else None
 
 
-def spread(mean: float | None, deviation: float | None, digits: str) -> str:
-    """A cell such as "0.81 ± 0.02"."""
+def format_mean(mean: float | None, deviation: float | None, digits: str) -> str:
+    """The text of a table's cell, such as "0.81 ± 0.02". `digits` is a format such as ".2f"."""
     return " ± ".join(format(value, digits) for value in (mean, deviation) if value is not None)
 
 
@@ -78,7 +81,8 @@ def _values(cell: Cell) -> Iterator[_Value]:
 
 
 def _of_mixtures(scores: Evaluation) -> Iterator[_Value]:
-    # A label that this test split lacks would have a score only from a model that claims it.
+    # A label that this test split lacks is left out. Only a model that names it wrongly would have
+    # a score for it, so the models' means would rest on different runs.
     labels = {name: label for name, label in scores.labels.items() if label.support}
     always_on = {
         name: 2 * label.support / (label.support + scores.examples)
@@ -95,11 +99,11 @@ def _of_mixtures(scores: Evaluation) -> Iterator[_Value]:
 
 
 def _of_houses(group: Group) -> Iterator[_Value]:
-    for score, trivial in _OF_AN_APPLIANCE.items():
+    for score, trivial in _BASELINE_OF_SCORE.items():
         values, baselines = [], []
         for name, own in group.scores.items():
             value, baseline = getattr(own, score), getattr(own.baseline, trivial)
-            # Likewise, an appliance that is never ON has an F1 only from a model that claims it.
+            # The F1 of an appliance that is never ON is left out, as that of an absent label is.
             if value is None or (score == "f1" and not own.on_samples):
                 continue
             values.append(value)

@@ -8,12 +8,12 @@ from sns_fast.toolkit import Column, PathName, Table, html, markdown_text, pictu
 from sns_models.power.config import PowerConfig
 from sns_models.power.evaluation import SIMULATED
 from sns_models.power.task import PowerTask
-from sns_models.sweeping.means import deviation_of, spread
+from sns_models.sweeping.means import deviation_of, format_mean
 from sns_models.sweeping.rows import Cell
 
 TABLES = "tables.md"
 MODELS = {"conv", "gru", "tcn"}
-"""Those that get the whole grid unless a sweep has folds."""
+"""These models get the paper's whole grid by default, unless the sweep has folds."""
 WEIGHTS = (0.0, 0.5, 1.0)
 
 _TABLES = {
@@ -22,25 +22,26 @@ _TABLES = {
     "Table 9: MAE in watts, reconstructed from classification": (1, "mae"),
     "Table 10: F1, thresholded from regression": (0, "f1"),
 }
-"""The weight of each table's runs, and its score."""
+"""For each table, the weight of classification in its runs, and the score that it shows."""
 
 
-def settle_methods(
+def checked_methods(
     store: PathName, config: PowerConfig, methods: Sequence[str] | None
 ) -> Sequence[str]:
-    """`methods`, or else the paper's. One that cannot be used is refused before any training."""
-    method = "at" if "at" in (methods or ()) else "auto"
+    """Return `methods`, or else the paper's. One that cannot be used fails before any training."""
+    # Only "at" can be unusable, because it needs activation times. Opening the task checks that.
+    method = "at" if methods and "at" in methods else "auto"
     targets = config.targets.model_copy(update={"method": method})
     fitted = PowerTask(store, config.model_copy(update={"targets": targets})).facts.appliances
-    return methods or (
-        "mp",
-        "vs",
-        "at" if all("at" in f.rules for f in fitted.values()) else "auto",
-    )
+    if methods:
+        return methods
+    if all("at" in appliance.rules for appliance in fitted.values()):
+        return ("mp", "vs", "at")
+    return ("mp", "vs", "auto")
 
 
 def tables_of(cells: list[Cell]) -> str:
-    """In Markdown: means over the runs, with their standard deviation where there are several."""
+    """The paper's tables in Markdown, with the mean and the standard deviation over the runs."""
     if not any(cell.weight in (0, 1) for cell in cells):
         return "The paper's tables need the weight 0 or 1."
     first, names = cells[0].scores, _appliances(cells)
@@ -49,7 +50,7 @@ def tables_of(cells: list[Cell]) -> str:
     for title, (weight, score) in _TABLES.items():
         digits = ".1f" if score == "mae" else ".2f"
         rows = [
-            [*key, *(_cell(values[name], digits) for name in names)]
+            [*key, *(_format_values(values[name], digits) for name in names)]
             for key, values in _rows([cell for cell in cells if cell.weight == weight], score)
         ]
         if rows:
@@ -61,7 +62,7 @@ def tables_of(cells: list[Cell]) -> str:
 
 def figures_of(cells: list[Cell]) -> dict[str, bytes]:
     """For each appliance, a PNG of its scores against the weight, by the name of its file."""
-    from sns_models.power.figures import draw_weights  # Matplotlib is slow to import
+    from sns_models.power.figures import draw_weights  # Matplotlib is slow to import.
 
     pictures = {}
     for number, name in enumerate(_appliances(cells, first_group_only=True), 1):
@@ -72,11 +73,14 @@ def figures_of(cells: list[Cell]) -> dict[str, bytes]:
 
 
 def _appliances(cells: list[Cell], *, first_group_only: bool = False) -> list[str]:
-    groups = (group for cell in cells for group in cell.houses()[: 1 if first_group_only else None])
+    groups = []
+    for cell in cells:
+        groups += cell.houses()[:1] if first_group_only else cell.houses()
     return list(dict.fromkeys(name for group in groups for name in group.scores))
 
 
 def _curves(cells: list[Cell], name: str) -> dict[str, dict[str, dict[float, list[float]]]]:
+    """One appliance's scores, by the name of the score, by model and method, and by weight."""
     curves: dict[str, dict[str, dict[float, list[float]]]] = {"F1": {}, "MAE (W)": {}}
     for cell in cells:
         groups = cell.houses()
@@ -91,7 +95,11 @@ def _curves(cells: list[Cell], name: str) -> dict[str, dict[str, dict[float, lis
 
 
 def _rows(cells: list[Cell], score: str) -> list[tuple[tuple[str, ...], dict[str, list[float]]]]:
-    """By houses, method and model, each appliance's values; the best trivial answer is a model."""
+    """The rows of one table, each with the values of every appliance.
+
+    A row's key is its group of houses, its method and its model. The best trivial answer has rows
+    too, as if it were a model.
+    """
     rows: dict[tuple[str, ...], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     counted = set()
     for cell in cells:
@@ -100,10 +108,12 @@ def _rows(cells: list[Cell], score: str) -> list[tuple[tuple[str, ...], dict[str
         if regression and cell.method != cells[0].method:
             continue
         method = cell.method or ""
+        shown_method = "any" if regression else method
         for houses, _, scores in cell.houses():
             for name, found in scores.items():
-                if (value := getattr(found, score)) is not None:
-                    rows[houses, "any" if regression else method, cell.model][name].append(value)
+                value = getattr(found, score)
+                if value is not None:
+                    rows[houses, shown_method, cell.model][name].append(value)
                 trivial: float | None
                 if score == "mae":
                     key, trivial = (houses, "any", "best constant"), found.baseline.mae_of_best
@@ -116,5 +126,5 @@ def _rows(cells: list[Cell], score: str) -> list[tuple[tuple[str, ...], dict[str
     return sorted(rows.items())
 
 
-def _cell(values: list[float], digits: str) -> str:
-    return spread(statistics.fmean(values), deviation_of(values), digits) if values else ""
+def _format_values(values: list[float], digits: str) -> str:
+    return format_mean(statistics.fmean(values), deviation_of(values), digits) if values else ""

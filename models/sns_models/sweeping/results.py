@@ -8,31 +8,45 @@ from sns_fast.toolkit import Table, markdown_text, to_csv, to_latex, to_markdown
 from sns_models.sweeping import tables
 from sns_models.sweeping.rows import Cell, Mean
 
-CSV, MARKDOWN, LATEX, SCORES = "summary.csv", "summary.md", "summary.tex", "scores.json"
+CSV = "summary.csv"
+MARKDOWN = "summary.md"
+LATEX = "summary.tex"
+SCORES = "scores.json"
 HEADING = "Comparison of models"
 
 
 class Sweep(BaseModel):
-    """All the scores, their means, and what was written."""
+    """The result of `sweep`: the scores of all runs, their means, and the files that it wrote."""
 
     cells: list[Cell]
+    """Each run with its scores."""
     means: list[Mean]
-    """Over seeds and folds, as in `summary.csv`."""
+    """The mean of each score over seeds and folds, as in `summary.csv`."""
     caption: str
     """What the means are taken over, and whether the data is simulated."""
     notes: list[str]
+    """What a reader of the scores should know, such as which devices were never tested."""
     tables: str
-    """The thresholding paper's, in Markdown, as in `tables.md`; empty without its grid."""
+    """The thresholding paper's tables in Markdown. It is empty without that paper's grid."""
     files: list[str]
+    """The paths of the files that were written."""
 
     def comparison(self) -> list[Table]:
-        """The tables of `summary.md` and `summary.tex`, with a column for each model."""
+        """Give the tables of `summary.md` and `summary.tex`.
+
+        Returns:
+            Tables with a column for each model. An F1 lies between 0 and 1, and an MAE is in watts.
+        """
         if any(mean.houses is None for mean in self.means):
             return tables.of_mixtures(self.means)
         return tables.of_houses(self.means)
 
     def contents(self) -> dict[str, bytes]:
-        """The files that every sweep writes, by name."""
+        """Build the files that every sweep writes.
+
+        Returns:
+            The bytes of each file, by its name.
+        """
         comparison = self.comparison()
         markdown = [f"# {HEADING}\n", markdown_text(self.caption) + "\n"]
         markdown += [to_markdown(table, level=2) for table in comparison]

@@ -8,21 +8,21 @@ from sns_models.waveforms.results import Evaluation
 
 
 class Cell(BaseModel):
-    """One run and its scores; for a power model, under one method."""
+    """One run and its scores. A power model has a cell for each method that it is scored under."""
 
     model: str
     method: str | None
     weight: float | None
-    """These two are None unless the sweep set them."""
+    """`method` and `weight` are None unless the sweep set them."""
     seed: int
     fold: int | None
     run: str
-    """Its folder."""
+    """The run's folder."""
     steps: int
     scores: Evaluation | PowerEvaluation
 
     def houses(self) -> list[Group]:
-        """The groups of houses that a comparison reports. Of a fold, that is the tested ones."""
+        """The groups of houses that a comparison reports. A fold reports only those it tests."""
         if not isinstance(self.scores, PowerEvaluation):
             return []
         groups = self.scores.groups()
@@ -38,17 +38,17 @@ class Mean(BaseModel):
     method: str | None
     weight: float | None
     houses: str | None
-    """For a power model: "seen", "unseen" or "uncertain"."""
+    """For a power model, the group of houses: "seen", "unseen" or "uncertain"."""
     label: str | None
-    """The label or the appliance; None for the score of all."""
+    """The label or the appliance, or None for the score over all of them."""
     w: int | None
-    """The number of labels that are on, for a score of only such examples."""
+    """If it is set, the score covers only the examples in which this many labels are on."""
     score: str
-    """As `evaluate` names it, such as "f1" or "mae"."""
+    """The name that `evaluate` gives the score, such as "f1" or "mae"."""
     mean: float
     deviation: float | None
-    """The sample standard deviation; None for one run."""
+    """The sample standard deviation, or None if there is only one run."""
     runs: int
     baseline: float | None
+    """The mean score of the trivial answer on the same data."""
     baseline_deviation: float | None
-    """The same of the trivial answer, on the same data."""

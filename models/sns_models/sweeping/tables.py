@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sns_fast.toolkit import Column, Table
-from sns_models.sweeping.means import spread
+from sns_models.sweeping.means import format_mean
 from sns_models.sweeping.rows import Mean
 
 _SCORES = {"f1": "F1", "macro_f1": "macro F1", "mae": "MAE (W)"}
 _HOUSES = ("unseen", "uncertain", "seen")
-_ALL = "(mean)"  # no label has brackets
+_ALL = "(mean)"  # This cannot be mistaken for a label, because no label has brackets.
 
 
 def every_mean(means: Sequence[Mean]) -> Table:
@@ -73,7 +73,11 @@ def of_houses(means: Sequence[Mean]) -> list[Table]:
 def _side_by_side(
     title: str, means: Sequence[Mean], keys: dict[str, Callable[[Mean], object]], baseline: Column
 ) -> Table:
-    """A row for each value of the `keys`, in the order of `means`."""
+    """A table with a column for each model, and its rows in the order of `means`.
+
+    `keys` has the heading of each leading column, and a function that gives a mean's value in it.
+    Means that agree in all these values share a row.
+    """
     models = list(dict.fromkeys(mean.model for mean in means))
     by_row: dict[tuple[object, ...], dict[str, Mean]] = defaultdict(dict)
     for mean in means:
@@ -83,10 +87,10 @@ def _side_by_side(
         first = next(iter(own.values()))
         digits = ".1f" if first.score == "mae" else ".3f"
         cells = [
-            spread(own[model].mean, own[model].deviation, digits) if model in own else None
+            format_mean(own[model].mean, own[model].deviation, digits) if model in own else None
             for model in models
         ]
-        trivial = spread(first.baseline, first.baseline_deviation, digits)
+        trivial = format_mean(first.baseline, first.baseline_deviation, digits)
         rows.append([*key, *cells, trivial, min(mean.runs for mean in own.values())])
     columns = [
         *map(Column, keys),
