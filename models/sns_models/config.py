@@ -1,4 +1,4 @@
-"""Settle a run's settings, from a model's own and the user's."""
+"""Build a run's config from the defaults of its model and the settings of the user."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,48 +11,49 @@ from sns_fast.toolkit import ConfigLike, Section, config_differences, load_setti
 from sns_models.finding import FoundModel, ModelLike, find_model
 from sns_models.settings import RunConfig
 
-_EXECUTION = {"replay", "compile"}  # a run may change these whenever it resumes
+# These keys only say how the steps are executed, so a run may change them whenever it resumes.
+_EXECUTION_KEYS = {"replay", "compile"}
 
 
 def load_run_config(model: ModelLike, config: ConfigLike = None, **options: Any) -> RunConfig:
-    """The model's own config, overridden by a file or a mapping, overridden by `options`.
+    """The config of a new run: the model's defaults, then `config`, then the `options`.
 
-    A key that `config` changes to no effect is an error. If only the `options` take its effect
-    away, as a number of steps does that of `epochs`, they override it.
+    It is an error if `config` changes a key that has no effect. But if the key loses its effect
+    only through the `options`, as `epochs` does through `--steps`, it is put back to its default.
     """
     found = find_model(model)
-    settled = _settle(found, config, **options)
-    # The network's other settings are kept, since a user's may have no defaults.
-    idle = {key for table, key in settled.ignored() if table == "network"}
-    network = settled.network.model_dump(exclude=idle)
-    usual = _settle(found, None, preset=settled.preset, network=network)
-    for (table, key), reason in settled.ignored().items():
-        default = _value(usual, table, key)
-        if _value(settled, table, key) == default:
+    merged = _merge_layers(found, config, **options)
+    # The other network settings are copied, because a user's network may have no defaults for them.
+    ignored_by_network = {key for table, key in merged.ignored() if table == "network"}
+    network = merged.network.model_dump(exclude=ignored_by_network)
+    defaults = _merge_layers(found, None, preset=merged.preset, network=network)
+    for (table, key), reason in merged.ignored().items():
+        default = _value(defaults, table, key)
+        if _value(merged, table, key) == default:
             continue
-        if not _is_overridden(found, config, settled.preset, table, key):
+        if not _is_overridden(found, config, merged.preset, table, key):
             origin = "config" if isinstance(config, Mapping | Section | None) else config
             raise ConfigError(
                 f"{origin}: {found.name} would ignore {table}.{key}, since {reason}; leave it out"
             )
-        section = getattr(settled, table).model_copy(update={key: default})
-        settled = settled.model_copy(update={table: section})
-    return settled
+        section = getattr(merged, table).model_copy(update={key: default})
+        merged = merged.model_copy(update={table: section})
+    return merged
 
 
 def without_ignored(model: FoundModel, config: Mapping[str, Any]) -> dict[str, Any]:
-    """A dumped config less its keys that would have no effect, so that `train` takes it."""
+    """Remove the keys that would have no effect from a config, so that `train` accepts it."""
     kept = dict(config)
-    for table, key in _settle(model, config).ignored():
+    for table, key in _merge_layers(model, config).ignored():
         kept[table] = {name: value for name, value in kept[table].items() if name != key}
     return kept
 
 
 def load_stored_config(model: ModelLike, stored: Mapping[str, Any], **options: Any) -> RunConfig:
-    """A config that a run or a study holds, overridden by `options`.
+    """The config that a run or a study has stored, overridden by `options`.
 
-    It is whole, but for keys that came later. Those mean what was done before they came, which is
-    their field's default, and never the model's own.
+    A stored config lacks only the keys that later releases added. Such a key takes the default of
+    its field, which is the old behaviour. It never takes the model's present default.
     """
     found = find_model(model)
     return load_settings(_with_network(found.network.task.Config, found), stored, **options)
@@ -61,9 +62,11 @@ def load_stored_config(model: ModelLike, stored: Mapping[str, Any], **options: A
 def load_config_to_resume(
     model: FoundModel, stored: Mapping[str, Any] | None, config: ConfigLike, **options: Any
 ) -> RunConfig:
-    """The `stored` config if the same command made it, in any release; or else a new one."""
+    """The `stored` config if the same command made it in any release, or else a new config."""
     if stored is not None and _is_same_request(model, stored, config, options):
-        execution = _settle(model, config, **options).training.model_dump(include=_EXECUTION)
+        execution = _merge_layers(model, config, **options).training.model_dump(
+            include=_EXECUTION_KEYS
+        )
         return load_stored_config(model, stored, training=execution)
     return load_run_config(model, config, **options)
 
@@ -71,33 +74,39 @@ def load_config_to_resume(
 def differences_from_stored(
     model: FoundModel, stored: Mapping[str, Any], wanted: RunConfig
 ) -> list[str]:
-    """A phrase for each setting that makes a stored run or study another than the one wanted."""
+    """One phrase for each setting in which a stored run or study differs from the wanted one."""
     try:
         return _differences(load_stored_config(model, stored), wanted)
     except ConfigError as error:
         return [f"{model.name} no longer takes its {error}"]
 
 
-def _differences(there: RunConfig, here: RunConfig) -> list[str]:
-    left_out = {"training": set(_EXECUTION)}
-    for table, key in there.ignored().keys() & here.ignored().keys():
+def _differences(stored: RunConfig, wanted: RunConfig) -> list[str]:
+    """Compare two configs, except in the keys that have no effect on the result of either."""
+    left_out = {"training": set(_EXECUTION_KEYS)}
+    for table, key in stored.ignored().keys() & wanted.ignored().keys():
         left_out.setdefault(table, set()).add(key)
-    old, new = (config.model_dump(mode="json", exclude=left_out) for config in (there, here))
-    return config_differences(old, new)
+    return config_differences(
+        stored.model_dump(mode="json", exclude=left_out),
+        wanted.model_dump(mode="json", exclude=left_out),
+    )
 
 
 def _is_same_request(
     model: FoundModel, stored: Mapping[str, Any], config: ConfigLike, options: Mapping[str, Any]
 ) -> bool:
+    """Whether `config` and `options` ask for what is stored, in the release that stored it."""
     if model.earlier_config and _lacks_a_key_of(model.config, stored):
         model = replace(model, config=model.earlier_config)
-    wanted, readings = _settle(model, config, **options), [stored]
-    if "replay" not in stored.get("training", {}) and stored.get("data", {}).get("variety") == 0:
-        # The first release wrote this where none was given, and its stores have no variety either.
-        readings.append({**stored, "data": stored["data"] | {"variety": None}})
+    wanted = _merge_layers(model, config, **options)
+    candidates = [stored]
+    is_of_first_release = "replay" not in stored.get("training", {})
+    if is_of_first_release and stored.get("data", {}).get("variety") == 0:
+        # The first release stored 0 where no variety was given. Its stores have no variety either.
+        candidates.append({**stored, "data": stored["data"] | {"variety": None}})
     try:
-        return any(not _differences(_settle(model, reading), wanted) for reading in readings)
-    except ConfigError:  # a user's network has other settings now
+        return any(not _differences(_merge_layers(model, each), wanted) for each in candidates)
+    except ConfigError:  # The user's network no longer has the stored settings.
         return False
 
 
@@ -109,39 +118,51 @@ def _is_overridden(
     model: FoundModel, config: ConfigLike, preset: str | None, table: str, key: str
 ) -> bool:
     """Whether a key of `config` would have had an effect without the options."""
-    return (table, key) not in _settle(model, config, preset=preset).ignored()
+    return (table, key) not in _merge_layers(model, config, preset=preset).ignored()
 
 
 def _value(config: RunConfig, table: str, key: str) -> Any:
     return getattr(getattr(config, table), key)
 
 
-def _settle(model: FoundModel, config: ConfigLike, **options: Any) -> RunConfig:
-    task = model.network.task
+def _merge_layers(model: FoundModel, config: ConfigLike, **options: Any) -> RunConfig:
+    """Lay `config` and then `options` over the model's defaults, and check each value."""
 
-    class Defaults(task.Config):  # type: ignore[misc, name-defined]
+    class Defaults(model.network.task.Config):  # type: ignore[misc, name-defined]
         @classmethod
         def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
-            name = given.get("preset")
-            if name is not None and (name := str(name).strip().lower()) not in task.presets:
-                known = ", ".join(task.presets) or "none"
-                raise ConfigError(f"{model.name} has no preset {name!r}; its presets: {known}")
-            preset = task.presets.get(str(name), {})
-            sections = {"training": {}, **model.config}
-            for section, values in task.defaults.items():
-                sections[section] = {**values, **sections.get(section, {})}
-            for section, values in {"training": {}, **preset}.items():
-                sections[section] = {**sections.get(section, {}), **values}
-            # A budget of the user's replaces the model's own number of steps.
-            own = given.get("training")
-            if isinstance(own, Mapping) and own.keys() & {"minutes", "epochs"}:
-                sections["training"]["steps"] = None
-            return sections
+            return _defaults_of(model, given)
 
     return load_settings(_with_network(Defaults, model), config, **options)
 
 
+def _defaults_of(model: FoundModel, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The task's defaults, then the model's, then those of the preset that `given` names."""
+    tables: dict[str, Any] = {"training": {}, **model.config}
+    for table, values in model.network.task.defaults.items():
+        tables[table] = {**values, **tables.get(table, {})}
+    for table, values in _preset_of(model, given.get("preset")).items():
+        tables[table] = {**tables.get(table, {}), **values}
+    # A budget that the user gives replaces the model's own number of steps.
+    training = given.get("training")
+    if isinstance(training, Mapping) and training.keys() & {"minutes", "epochs"}:
+        tables["training"] = {**tables["training"], "steps": None}
+    return tables
+
+
+def _preset_of(model: FoundModel, name: object) -> dict[str, Any]:
+    if name is None:
+        return {}
+    presets = model.network.task.presets
+    name = str(name).strip().lower()
+    if name not in presets:
+        known = ", ".join(presets) or "none"
+        raise ConfigError(f"{model.name} has no preset {name!r}; its presets: {known}")
+    return presets[name]
+
+
 def _with_network(base: type[RunConfig], model: FoundModel) -> type[RunConfig]:
-    # Validated from an empty table, so that a setting with no default is asked for by name.
+    """A subclass of `base` whose `[network]` table has the keys of this model's network."""
+    # An absent table is checked as an empty one, so that the error names each missing setting.
     network = (model.network.Settings, Field(default_factory=dict, validate_default=True))
     return create_model("Config", __base__=base, network=network)

@@ -1,4 +1,4 @@
-"""From what a user calls a model to its network: a name, `FILE.py:CLASS`, or a class."""
+"""Find the network of a model that a user gives by its name, as `FILE.py:CLASS` or as a class."""
 
 import inspect
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from sns_models.networks.base import Network, PowerNetwork
 from sns_models.registry import MODELS, installed_models
 from sns_models.runs import Source
 
-# The defaults of `Training` are those of a large network that trains for hours.
+# A user's network gets these, because the defaults of `Training` suit one that trains for hours.
 _USUAL_TRAINING = {"learning_rate": 2e-3, "steps": 4000}
 
 
@@ -22,17 +22,17 @@ class FoundModel:
     """A model whose network has been imported."""
 
     name: str
-    """What a run records. For a user's own, the name of its class."""
+    """The name that a run records. For a user's own model, it is the name of the class."""
     network: type[Network]
     config: Mapping[str, Any]
     """The config that it has unless the user says otherwise."""
     source: Source | None = None
-    """None for a model of the zoo."""
+    """Where its code is, or None for a model of the zoo."""
     earlier_config: Mapping[str, Any] | None = None
-    """As that of `Model`."""
+    """Its config in the last release, if a value has changed since then."""
 
     def load(self) -> type[Network]:
-        """Its network's class, as from an entry of `MODELS`."""
+        """The class of its network. An entry of `MODELS` has the same method."""
         return self.network
 
 
@@ -40,7 +40,9 @@ ModelLike: TypeAlias = str | type[Network] | FoundModel
 
 
 def find_model(model: ModelLike) -> FoundModel:
-    """The model that a user has named. This runs a file, so never give it a name from a run.
+    """Find the model that a user has named.
+
+    This may run a Python file, so never give it a name that was read from a run folder.
 
     Args:
         model: A name that `list_models` gives, `FILE.py:CLASS`, or a network's class.
@@ -48,13 +50,14 @@ def find_model(model: ModelLike) -> FoundModel:
     if isinstance(model, FoundModel):
         return model
     if not isinstance(model, str | Path):
-        return _own_model(_checked(model, getattr(model, "__name__", type(model).__name__)))
+        name = getattr(model, "__name__", type(model).__name__)
+        return _users_model(_require_network_class(model, name))
     text = str(model)
     if text.endswith(".py"):
         raise ConfigError(f"{text}: name its class too, as in {text}:CLASS")
     file, _, name = text.rpartition(":")
     if file.endswith(".py"):
-        return _own_model(_class_in(Path(file).expanduser(), name))
+        return _users_model(_class_in(Path(file).expanduser(), name))
     if found := find_registered(text):
         return found
     advice = suggest(text, [*MODELS, *installed_models()])
@@ -62,10 +65,10 @@ def find_model(model: ModelLike) -> FoundModel:
 
 
 def find_registered(name: str) -> FoundModel | None:
-    """The model of the zoo or of an installed package that has this name, if one has."""
+    """The model of the zoo or of an installed package that has this name, or else None."""
     if name in MODELS:
         model = MODELS[name]
-        network = _checked(model.load(), name)
+        network = _require_network_class(model.load(), name)
         return FoundModel(name, network, model.config, earlier_config=model.earlier_config)
     entries = installed_models().get(name)
     if not entries:
@@ -78,7 +81,7 @@ def find_registered(name: str) -> FoundModel | None:
         loaded = entry.load()
     except Exception as error:
         raise ConfigError(f"{called}: cannot be loaded: {type(error).__name__}: {error}") from error
-    network = _checked(loaded, called)
+    network = _require_network_class(loaded, called)
     source = Source(package=package, digest=user_code.digest_of_code(network))
     return FoundModel(name, network, _config_of(network), source)
 
@@ -93,12 +96,12 @@ def _class_in(file: Path, name: str) -> type[Network]:
         ]
         advice = suggest(name, networks) if networks else "it defines no network"
         raise ConfigError(f"{file}: has no class {name!r}: {advice}")
-    return _checked(vars(module)[name], f"{file}:{name}")
+    return _require_network_class(vars(module)[name], f"{file}:{name}")
 
 
-def _own_model(network: type[Network]) -> FoundModel:
+def _users_model(network: type[Network]) -> FoundModel:
     name = network.__name__
-    # In a table, or as a folder where letter case does not count, it would pass for ours.
+    # It would be mistaken for our model in a table, or on a file system that ignores letter case.
     if name.lower() in MODELS:
         raise ConfigError(f"{name}: the zoo has a model called {name.lower()}; rename your class")
     source = Source(file=user_code.file_of(network), digest=user_code.digest_of_code(network))
@@ -109,7 +112,8 @@ def _is_network(value: object) -> bool:
     return inspect.isclass(value) and issubclass(value, Network) and hasattr(value, "task")
 
 
-def _checked(value: Any, called: str) -> type[Network]:
+def _require_network_class(value: Any, called: str) -> type[Network]:
+    """Return `value` if it is a usable class of network. Errors name it as `called`."""
     if isinstance(value, Network):
         raise ConfigError(f"{called}: give the class itself, and not an instance of it")
     if not _is_network(value):
@@ -127,6 +131,7 @@ def _checked(value: Any, called: str) -> type[Network]:
 
 
 def _config_of(network: type[Network]) -> dict[str, Any]:
+    """The default config of a network from outside the zoo."""
     own = network.defaults.get("training", {})
     training = {**_USUAL_TRAINING, **own}
     if own.keys() & {"minutes", "epochs"} and "steps" not in own:

@@ -1,4 +1,4 @@
-"""Which device and precision to use."""
+"""Choose the device and the precision in which a network runs."""
 
 import torch
 
@@ -6,16 +6,18 @@ from sns_fast import ConfigError
 
 
 def choose_device(device: str = "auto") -> torch.device:
-    """`auto` takes a GPU if there is one."""
+    """The device for "cpu", "cuda" or "auto". The last takes a GPU if there is one."""
     if device not in ("auto", "cpu", "cuda"):
         raise ConfigError(f"unknown device {device!r}: choose from auto, cpu, cuda")
     if device == "cuda" and not torch.cuda.is_available():
         raise ConfigError("the device cuda needs a GPU, and this build of torch sees none")
-    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+    if device != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("cpu")
 
 
 def choose_precision(precision: str, device: torch.device) -> str:
-    """Mixed precision on a GPU, and on a CPU that multiplies bfloat16 natively."""
+    """Turn "auto" into mixed precision on a GPU or a CPU that has bfloat16, or else float32."""
     if precision != "auto":
         return precision
     if device.type == "cuda":
@@ -26,7 +28,8 @@ def choose_precision(precision: str, device: torch.device) -> str:
 def _cpu_has_bfloat16() -> bool:
     if hasattr(torch.cpu, "get_capabilities"):
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.cpu._is_avx512_bf16_supported()  # older versions of torch have no public name
+    # Older versions of torch have no public function for this.
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def autocast(precision: str, device: torch.device) -> torch.autocast:
@@ -39,9 +42,13 @@ def autocast(precision: str, device: torch.device) -> torch.autocast:
 
 
 def device_of(network: torch.nn.Module) -> torch.device:
+    """The device that holds a network's weights."""
     return next(network.parameters()).device
 
 
 def takes_cpu_shortcuts(values: torch.Tensor) -> bool:
-    """Whether to use our ways round torch's slow CPU kernels, which no graph or compiler holds."""
+    """Whether to use our own replacements for some of torch's slow CPU kernels.
+
+    They work only on the CPU, and neither a CUDA graph nor torch's compiler can record them.
+    """
     return values.is_cpu and not torch.compiler.is_compiling()

@@ -1,4 +1,4 @@
-"""What the HTML report of any run ends with."""
+"""The learning curves, with which the HTML report of every run ends."""
 
 from matplotlib.figure import Figure
 
@@ -7,7 +7,7 @@ from sns_models.runs import Outcome
 
 
 def learning_section(outcome: Outcome) -> list[str]:
-    """How the run was trained, as parts of a page."""
+    """The parts of an HTML page that show how the run was trained."""
     training = (
         f"{outcome.parameters:,} parameters, trained for {outcome.steps:,} steps in "
         f"{outcome.seconds / 60:.1f} minutes ({outcome.hardware}), until {outcome.stopped_by}."
@@ -18,7 +18,8 @@ def learning_section(outcome: Outcome) -> list[str]:
 
 @styled
 def _draw_learning(outcome: Outcome) -> Figure:
-    figure, history = Figure((8, 3), layout="constrained"), outcome.history
+    history = outcome.history
+    figure = Figure((8, 3), layout="constrained")
     losses, scores = figure.subplots(1, 2)
     steps = [point.step for point in history]
     losses.plot(steps, [point.training_loss for point in history], ".-", label="training")

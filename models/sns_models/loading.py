@@ -1,4 +1,4 @@
-"""From a run's folder to its trained network."""
+"""Load the trained network that a run folder holds."""
 
 import shlex
 from pathlib import Path
@@ -24,19 +24,36 @@ from sns_models.runs import (
 
 
 def load_run(run: PathName | Run, model: ModelLike | None = None) -> Run:
-    """Load a finished run. Nothing that its folder holds or names as a file is ever imported.
+    """Load a finished run.
+
+    Loading never runs code from the folder, and never imports a file that the folder names.
 
     Args:
         run: The run's folder. A `Run` is returned as it is, unless `model` is given.
-        model: For a run of your own network: its class, or `FILE.py:CLASS`.
+        model: For a run of your own network, its class or `FILE.py:CLASS`.
 
     Returns:
-        The run, with its network in evaluation mode on the CPU.
+        The run. Its `network` is in evaluation mode on the CPU. A waveform network maps currents
+        in amperes, of shape (batch, samples), to logits of shape (batch, labels).
+
+    Raises:
+        RunError: If the folder holds no finished run, or if the run is damaged.
+
+    Examples:
+        >>> import sns_models
+        >>> import torch
+        >>> run = sns_models.load_run("run")
+        >>> run.record.model, run.facts.window
+        ('harmonic', 20000)
+        >>> logits = run.network(torch.zeros(2, run.facts.window))
+        >>> logits.shape == (2, len(run.facts.labels))
+        True
     """
     if isinstance(run, Run) and model is None:
         return run
     path = run.path if isinstance(run, Run) else Path(run)
-    if (record := read_record(path)) is None:
+    record = read_record(path)
+    if record is None:
         raise RunError(f"{path}: not a run folder (no {RECORD} of ours)")
     if record.outcome is None:
         raise RunError(f"{path}: training is unfinished; run the command that began it again")
@@ -52,11 +69,12 @@ def load_run(run: PathName | Run, model: ModelLike | None = None) -> Run:
         raise RunError(f"{path}: {RECORD} is damaged, or is of another kind of model") from None
     with user_code.explained(found.network, "building it"):
         network = found.network(config.network, facts)
-    if misfit := load_weights(network, read_weights(path, record)):
+    mismatch = load_weights(network, read_weights(path, record))
+    if mismatch:
         if record.source is None:
             raise RunError(f"{path}: {RECORD} is damaged, or does not belong to {WEIGHTS}")
         raise RunError(
-            f"{path}: its weights do not fit {found.name} as it is now ({misfit}); put the class "
+            f"{path}: its weights do not fit {found.name} as it is now ({mismatch}); put the class "
             "back as it was, or train it again"
         )
     notes = []
@@ -66,23 +84,25 @@ def load_run(run: PathName | Run, model: ModelLike | None = None) -> Run:
 
 
 def _registered_model(path: Path, record: Record) -> FoundModel:
-    """A run may choose among what is installed, and no more."""
+    """The model that a run names. For safety, it must be of the zoo or of an installed package."""
     source = record.source
     if source and not source.package:
-        named = shlex.quote(f"{_nearby(source.file or 'FILE.py')}:{record.model}")
+        named = shlex.quote(f"{_relative_if_inside(source.file or 'FILE.py')}:{record.model}")
         raise RunError(
             f"{path}: its model {record.model} is not of the zoo, and a run never loads code by "
             f"itself. If you trust that code, add --model {named} (in Python, model=)"
         )
     found = find_registered(record.model)
-    if found and (found.source is None) == (source is None):
+    was_of_the_zoo = source is None
+    # A package's model never stands in for one of the zoo that has the same name, or the reverse.
+    if found and (found.source is None) == was_of_the_zoo:
         return found
     if source:
         raise RunError(f"{path}: its model {record.model} needs the package {source.package}")
     raise RunError(f"{path}: its model {record.model!r} is not in the zoo; upgrade sns-fast")
 
 
-def _nearby(file: str) -> Path:
-    """As the user would type it."""
+def _relative_if_inside(file: str) -> Path:
+    """The path as a user would type it, which is relative if it lies in the working folder."""
     path = Path(file)
     return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

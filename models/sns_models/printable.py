@@ -1,4 +1,4 @@
-"""What every result of the zoo offers, so that one renderer can show them all."""
+"""The methods that every result of the zoo has, so that the commands print them all alike."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -9,16 +9,28 @@ from sns_fast.toolkit import Table
 
 
 class Result(ABC):
-    """What a command prints: its tables and then its summary, or else its JSON."""
+    """A command prints a result's tables and then its summary, or with `--json` its JSON."""
 
     @abstractmethod
     def tables(self) -> list[Table]:
-        """The tables, the same for the terminal and for a report."""
+        """Give the tables, which are the same in the terminal and in a report.
+
+        Returns:
+            The tables. Each column carries its unit and its meaning.
+        """
 
     @abstractmethod
     def summary(self) -> list[str]:
-        """The notes and the main findings, as sentences."""
+        """Give the notes and the main findings.
+
+        Returns:
+            The lines that the command prints below the tables.
+        """
 
     def to_json(self) -> Any:
-        """What `--json` prints, as plain Python values."""
+        """Give what `--json` prints.
+
+        Returns:
+            The result as plain dictionaries, lists, numbers and strings.
+        """
         return to_jsonable_python(self)

@@ -1,4 +1,4 @@
-"""What the verbs return: results that offer their tables and save themselves."""
+"""The base classes of what `evaluate` and `predict` return, and how those results are saved."""
 
 from abc import abstractmethod
 from collections.abc import Iterable
@@ -23,11 +23,19 @@ class Prediction(Result):
 
     @abstractmethod
     def write(self, path: Path) -> None:
-        """Write a new file, whose suffix is one of `formats`. `save` is the guarded way."""
+        """Write the file with no check of what it replaces. Users call `save`, which checks.
+
+        Args:
+            path: The file. Its suffix is one of `formats`.
+        """
 
     @abstractmethod
     def inputs(self) -> list[object]:
-        """The files that it was made from, which `save` never replaces."""
+        """List what the prediction was made from, so that `save` never replaces it.
+
+        Returns:
+            The paths of the input files.
+        """
 
     def save(self, path: PathName, *, overwrite: bool = False) -> None:
         """Save it as a table or a picture.
@@ -41,7 +49,16 @@ class Prediction(Result):
 
     @classmethod
     def output(cls, path: PathName, inputs: Iterable[object], overwrite: bool) -> Output:
-        """The file for such a prediction, checked, so that a wrong path fails before the work."""
+        """Check that such a prediction may be written to a file, before the work is done.
+
+        Args:
+            path: The file. Its suffix must be one of `formats`.
+            inputs: The files that must never be replaced.
+            overwrite: Allow a file there that is not an earlier prediction to be replaced.
+
+        Returns:
+            The checked file, through which the prediction is then written.
+        """
         if Path(path).suffix.lower() not in cls.formats:
             raise RunError(f"{path}: the result is written as one of {', '.join(cls.formats)}")
         return Output(path, "models predict", inputs=inputs, overwrite=overwrite, error=RunError)
@@ -52,19 +69,37 @@ class Scores(BaseModel, Result):
 
     model: str
     data: str
+    """Where the scored data is."""
     split: str
     simulated: bool
+    """Whether the scored data is simulated."""
     notes: list[str]
+    """What a reader of the scores should know, as sentences."""
     report: str | None = None
     """The HTML file that it was last saved as."""
     _run: tuple[Path, Outcome] | None = PrivateAttr(None)
 
     @abstractmethod
     def sections(self, *, may_show_readings: bool) -> list[str]:
-        """The parts of its report, as HTML. A page in a run's folder may be shared with the run."""
+        """Build the body of the report.
+
+        Args:
+            may_show_readings: Whether the report may show a household's readings. It is False for
+                a report in the run's folder, because people share that folder with others.
+
+        Returns:
+            The parts of the page, as HTML.
+        """
 
     def of_run(self, run: Run) -> Self:
-        """Remember the run that was scored, whose learning curves end the report."""
+        """Remember the run that was scored, because its learning curves end the report.
+
+        Args:
+            run: The run.
+
+        Returns:
+            These same scores.
+        """
         self._run = (run.path, run.outcome)
         return self
 
@@ -75,7 +110,7 @@ class Scores(BaseModel, Result):
             path: The file, which ends in .html.
             overwrite: Replace a file there that is not an earlier report.
         """
-        from sns_models.learning_curves import learning_section  # Matplotlib is slow to import
+        from sns_models.learning_curves import learning_section  # Matplotlib is slow to import.
 
         if self._run is None:
             raise RunError(f"{path}: only the scores that `evaluate` returns have a report")
@@ -87,17 +122,17 @@ class Scores(BaseModel, Result):
         self.report = str(output.path)
 
     def __eq__(self, other: object) -> bool:
-        """By the scores alone, and not by what is kept for the report."""
+        """Compare only the fields, and not the private data that is kept for the report."""
         return type(other) is type(self) and vars(other) == vars(self)
 
 
 def files_of_run(folder: Path) -> list[Path]:
-    """What no result may replace."""
+    """The files of a run, which no result may replace."""
     return [folder / RECORD, folder / WEIGHTS, folder / LOGS]
 
 
 def report_output(path: PathName, folder: Path, data: str, overwrite: bool) -> Output:
-    """The file for a report on the run in `folder`, checked."""
+    """Check that a report on the run in `folder` may be written to `path`."""
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise RunError(f"{path}: a report is written as .html")
     return Output(

@@ -1,4 +1,4 @@
-"""The run folder: JSON and safetensors only, so that loading one never runs code from it."""
+"""Read and write a run folder. It holds only JSON and safetensors, so loading it runs no code."""
 
 import hashlib
 import json
@@ -16,22 +16,20 @@ import torch
 from pydantic import BaseModel, ValidationError
 
 from sns_fast import SnsError
-from sns_fast.toolkit import Column, Table
+from sns_fast.toolkit import Column, Seconds, Table
 from sns_models.printable import Result
 from sns_models.settings import RunConfig
 
 FORMAT = "sns-models"
 FORMAT_VERSION = 1
-RECORD, WEIGHTS, CHECKPOINT, LOGS = (
-    "run.json",
-    "weights.safetensors",
-    "checkpoint.safetensors",
-    "logs",
-)
+RECORD = "run.json"
+WEIGHTS = "weights.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+LOGS = "logs"
 REPLACEMENT = ".replacement"
-"""The folder, within a run's, in which the run that overwrites it is trained."""
+"""A run that overwrites another is trained in this folder, inside the folder of the old run."""
 OUR_REPORT = re.compile(rb"<!doctype html>.*<h2>Learning curves</h2>.* minutes \(.*</p>", re.DOTALL)
-"""By this, a report in a run that was copied is still known as ours."""
+"""This pattern recognises a report as ours, even after the run's folder has been copied."""
 
 Tensors: TypeAlias = dict[str, torch.Tensor]
 
@@ -41,15 +39,15 @@ class RunError(SnsError):
 
 
 class Point(BaseModel):
-    """One validation."""
+    """One point of the learning curves, which is the result of one validation."""
 
     step: int
-    seconds: float
+    seconds: Seconds
     learning_rate: float
     training_loss: float
     validation_loss: float
     validation_score: float
-    paused: float = 0
+    paused: Seconds = 0
     """The seconds for which this validation and its checkpoint held up the steps."""
 
 
@@ -59,19 +57,23 @@ class Outcome(BaseModel):
     parameters: int
     steps: int
     examples: int
-    seconds: float
+    """The number of examples in all the steps together."""
+    seconds: Seconds
     waited: float
-    """The share of those seconds spent waiting for data."""
+    """The share of those seconds that was spent waiting for data, from 0 to 1."""
     hardware: str
     replayed: bool = False
     """Whether the steps were replayed as a CUDA graph."""
     compiled: bool = False
     notes: list[str] = []
-    """Why they were not replayed or not compiled, although the settings asked for it."""
+    """Why the steps were not replayed or not compiled, although the settings asked for it."""
     stopped_by: str
+    """Why training ended, as a phrase."""
     best_step: int
+    """The step whose weights were kept."""
     validation_score: float
     thresholds: dict[str, float]
+    """The probabilities above which a label counts as on, as tuned on the validation data."""
     history: list[Point]
 
 
@@ -79,17 +81,20 @@ class Source(BaseModel):
     """Where the code of a model from outside the zoo was. Nothing is ever imported from here."""
 
     package: str | None = None
-    """The package whose entry point named it. Without one, the user names the class each time."""
+    """The package that provides the model. If there is none, the user names the class each time."""
     file: str | None = None
     digest: str | None = None
-    """Of its code, to notice an edit."""
+    """The digest of its code, by which an edit is noticed."""
 
 
 def code_differs(one: Source | None, other: Source | None) -> bool:
     """Whether two models of one name are known to have different code."""
     if one is None or other is None:
-        return one is not other
-    return None not in (one.digest, other.digest) and one.digest != other.digest
+        # None stands for a model of the zoo, so they differ unless both are None.
+        return one is not None or other is not None
+    if one.digest is None or other.digest is None:
+        return False
+    return one.digest != other.digest
 
 
 class Record(BaseModel):
@@ -99,20 +104,20 @@ class Record(BaseModel):
     format_version: int = FORMAT_VERSION
     model: str
     source: Source | None = None
-    """None for a model of the zoo."""
+    """Where the model's code was, or None for a model of the zoo."""
     config: dict[str, Any]
     data: str
     data_digest: str
     facts: dict[str, Any]
     versions: dict[str, str]
     outcome: Outcome | None = None
-    """None until training has finished."""
+    """This is None until training has finished."""
     weights_digest: str | None = None
-    """None until then too, and in runs of the first release."""
+    """This is None until training has finished, and in runs of the first release."""
 
 
 class RunFacts(BaseModel):
-    """What a run keeps of its data. A task adds its labels, its scaling and so on."""
+    """What a run remembers about its training data. Each task adds labels, scaling and so on."""
 
     simulated: bool
 
@@ -122,20 +127,31 @@ Facts = TypeVar("Facts", bound=RunFacts)
 
 @dataclass(frozen=True)
 class Run(Result):
-    """A trained network, in evaluation mode on the CPU, and all that is known of it."""
+    """A trained network and all that is known about it. `train` and `load_run` return one."""
 
     path: Path
+    """The run's folder."""
     record: Record
+    """The contents of `run.json`, such as the name of the `model`."""
     outcome: Outcome
+    """How training went, with the thresholds and the learning curves."""
     config: RunConfig
+    """All the settings with which it was trained."""
     facts: RunFacts
-    """Those of its task. `facts_as` gives them with their own type."""
+    """The labels and the scaling of the training data, as `WaveformFacts` or `PowerFacts`."""
     network: torch.nn.Module
+    """The network, in evaluation mode on the CPU."""
     notes: tuple[str, ...] = ()
-    """What was noticed as it was loaded, which its scores and predictions repeat."""
+    """What was noticed while the run was loaded. Its scores and predictions repeat these notes."""
 
     def facts_as(self, kind: type[Facts]) -> Facts:
-        """Its facts, as the `WaveformFacts` or the `PowerFacts` that they are.
+        """Give the run's `facts` with their exact type, for a type checker.
+
+        Args:
+            kind: `WaveformFacts` or `PowerFacts`.
+
+        Returns:
+            The same object as `facts`.
 
         Raises:
             RunError: If the run is of another kind of data.
@@ -145,6 +161,11 @@ class Run(Result):
         return self.facts
 
     def tables(self) -> list[Table]:
+        """Give the learning curves.
+
+        Returns:
+            One table, with the time in seconds, the losses and the score at each validation.
+        """
         columns = [
             Column("step"),
             Column("time", "Since training began.", "s", ",.0f"),
@@ -159,6 +180,11 @@ class Run(Result):
         return [Table("", columns, rows)]
 
     def summary(self) -> list[str]:
+        """Say how training went, and which weights were kept.
+
+        Returns:
+            The lines that `models train` prints below its table.
+        """
         outcome = self.outcome
         lines = [
             f"Trained {outcome.parameters:,} parameters on {outcome.examples:,} examples in "
@@ -176,18 +202,24 @@ class Run(Result):
         return [*lines, *outcome.notes, kept]
 
     def to_json(self) -> dict[str, Any]:
+        """Give what `models train --json` prints.
+
+        Returns:
+            The folder as `run`, the name of the `model`, and the fields of `outcome`.
+        """
         return {"run": str(self.path), "model": self.record.model, **self.outcome.model_dump()}
 
 
 def read_record(path: Path) -> Record | None:
-    """The record of the run in a folder; None if it has none."""
+    """The record of the run in a folder, or None if the folder holds no run."""
     return finished_replacement(path) or _read_own_record(path)
 
 
 def finished_replacement(path: Path) -> Record | None:
     """The record of a replacement that has finished, but has not yet been moved into place.
 
-    It is the folder's run from the moment that it finishes, wherever the move is cut short.
+    A replacement counts as the folder's run from the moment that it finishes. So the folder holds
+    a whole run even if the move is interrupted.
     """
     record = _read_own_record(path / REPLACEMENT)
     return record if record and record.outcome else None
@@ -206,6 +238,7 @@ def _read_own_record(path: Path) -> Record | None:
 
 
 def write_record(path: Path, record: Record) -> None:
+    """Write `run.json` into the folder `path`."""
     write_file(path / RECORD, record.model_dump_json(indent=1).encode())
 
 
@@ -215,7 +248,7 @@ def read_weights(path: Path, record: Record) -> Tensors:
     if not (file.exists() and finished_replacement(path)):
         file = path / WEIGHTS
     weights, _ = read_tensors(file)
-    if record.weights_digest not in (None, digest_of_tensors(weights)):
+    if record.weights_digest is not None and record.weights_digest != digest_of_tensors(weights):
         raise RunError(
             f"{file}: altered, or of another run: it does not match its digest in {RECORD}"
         )
@@ -223,7 +256,7 @@ def read_weights(path: Path, record: Record) -> Tensors:
 
 
 def load_weights(network: torch.nn.Module, weights: Tensors) -> str | None:
-    """Put `weights` into a network. If they do not fit, returns a phrase that says where."""
+    """Put `weights` into a network. Return None, or a phrase that says why they do not fit."""
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:
@@ -233,12 +266,15 @@ def load_weights(network: torch.nn.Module, weights: Tensors) -> str | None:
                 return f"it has no {name}"
             if own[name].shape != tensor.shape:
                 return f"{name} was {tuple(tensor.shape)}, and is {tuple(own[name].shape)}"
-        return next((f"{name} is new" for name in own if name not in weights), str(error))
+        for name in own:
+            if name not in weights:
+                return f"{name} is new"
+        return str(error)
     return None
 
 
 def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
-    """The tensors of a safetensors file, and its text."""
+    """The tensors of a safetensors file, and the text of its metadata."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             tensors = {key: file.get_tensor(key).clone() for key in list(file.keys())}
@@ -248,6 +284,7 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
 
 
 def write_tensors(path: Path, tensors: Tensors, **text: str) -> None:
+    """Write a safetensors file, with `text` as its metadata."""
     plain = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
     write_file(path, safetensors.torch.save(plain, text or None))
 

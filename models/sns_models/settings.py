@@ -8,15 +8,31 @@ from sns_fast.toolkit import Section
 
 
 class Settings(Section):
-    """The `[network]` table of a config. A network's own subclass gives each key a default."""
+    """The base class of a network's settings, which are the `[network]` table of a config.
+
+    Write a subclass with one annotated field for each key, and give each a default. The values
+    are checked against the annotations, and a key that the class lacks is an error.
+
+    Examples:
+        >>> import sns_models
+        >>> class Sizes(sns_models.Settings):
+        ...     width: int = 64
+        ...     blocks: int = 2
+        >>> Sizes(width=32)
+        Sizes(width=32, blocks=2)
+    """
 
     def ignored(self) -> dict[str, str]:
-        """From each key that the other settings leave with no effect, to the reason."""
+        """Name the keys that have no effect, given the other settings. To change one is an error.
+
+        Returns:
+            The reason for each such key. Unless a subclass says otherwise, there are none.
+        """
         return {}
 
 
 class Training(Section):
-    """The optimiser and its schedule. The defaults are the COLD paper's."""
+    """The `[training]` table: the optimiser and its schedule, with the COLD paper's defaults."""
 
     batch_size: Annotated[int, Field(ge=1, le=2**16)] = 64
     learning_rate: PositiveFloat = 3e-4
@@ -37,7 +53,7 @@ class Training(Section):
 
 
 class RunConfig(Section):
-    """What every model has. Each adds its `network`, and the sections of its task."""
+    """The config that every model has. A task adds tables, and a network defines `network`."""
 
     preset: Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)] | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -45,7 +61,7 @@ class RunConfig(Section):
     network: Section = Section()
 
     def ignored(self) -> dict[tuple[str, str], str]:
-        """From each table and key that the other settings leave with no effect, to the reason."""
+        """For each table and key that has no effect, given the other settings, the reason why."""
         found = {}
         if isinstance(self.network, Settings):
             found = {("network", key): reason for key, reason in self.network.ignored().items()}

@@ -1,4 +1,4 @@
-"""A kind of data: how it is trained on, scored and predicted from."""
+"""The interface of a task, which trains, scores and predicts on one kind of data."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeAlias
 import torch
 from pydantic import Field
 
-from sns_fast.toolkit import Array, PathName, Progress
+from sns_fast.toolkit import IntArray, PathName, Progress
 from sns_models.results import Prediction, Scores
 from sns_models.runs import Run, RunError, RunFacts
 from sns_models.settings import RunConfig
@@ -20,21 +20,25 @@ Label: TypeAlias = Annotated[str, Field(pattern=r"^[^\x00-/:-@\\]+$")]
 
 @dataclass(frozen=True)
 class Validation:
-    """A network's standing on validation data."""
+    """How well a network does on the validation data."""
 
     loss: float
     score: float
-    """Higher is better; it chooses the best checkpoint."""
+    """Higher is better. The best checkpoint is chosen by this score."""
     thresholds: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Options:
-    """The options of one verb that apply to one task. A subclass has a field for each."""
+    """The options of `evaluate` or `predict` that one task takes, as the fields of a subclass."""
 
     @classmethod
     def given(cls, run: Run, options: Mapping[str, Any]) -> Self:
-        """The user's `options`, or an error if one does not apply. None means not given."""
+        """Take the user's `options`, and raise an error for one that this task does not have.
+
+        An option that is None was not given. Nor was an unknown one that is False, since that is
+        the value of a command's flag that was left out.
+        """
         own = {field.name for field in fields(cls)}
         values = {name: value for name, value in options.items() if value is not None}
         for name, value in values.items():
@@ -44,12 +48,12 @@ class Options:
 
 
 class Task(ABC):
-    """A kind of data. An instance is one store of that kind, opened for training."""
+    """A subclass handles one kind of data. An instance is one store, opened for training."""
 
     Config: ClassVar[type[RunConfig]]
     Facts: ClassVar[type[RunFacts]]
     defaults: ClassVar[dict[str, dict[str, Any]]] = {}
-    """The config of every new run, under its model's own."""
+    """The default config of every new run. A model's own defaults override it."""
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     Predicted: ClassVar[type[Prediction]]
     """What `predict` returns."""
@@ -59,22 +63,22 @@ class Task(ABC):
     location: str
     digest: str
     examples: int
-    """In one epoch."""
+    """The number of examples in one epoch."""
 
     @abstractmethod
     def __init__(self, store: PathName, config: Any) -> None:
-        """Open the store, or say why it will not do."""
+        """Open the store, or raise an error that says why it cannot be trained on."""
 
     def batch_device(self, device: torch.device) -> torch.device:
         """Where to make the batches for a network on `device`.
 
-        Batches on the CPU are made ahead of need, by several threads at once. Those on a GPU are
+        Batches on the CPU are made in advance, by several threads at once. Those on a GPU are
         made by the training loop itself, so making one should not wait for the GPU.
         """
         return torch.device("cpu")
 
     @abstractmethod
-    def batch(self, rows: Array, epoch: int, device: torch.device) -> Batch:
+    def batch(self, rows: IntArray, epoch: int, device: torch.device) -> Batch:
         """The training examples at `rows`, on `device`. The same arguments give the same batch."""
 
     @abstractmethod
@@ -84,13 +88,13 @@ class Task(ABC):
     def expected_outputs(self, batch: Batch) -> tuple[str, object] | None:
         """What a network must return for a batch: in words, and as tensors of the right shapes.
 
-        With None, a user's network is not checked.
+        If this returns None, the outputs of a user's network are not checked.
         """
         return None
 
     @abstractmethod
     def validate(self, network: torch.nn.Module, examples: int) -> Validation:
-        """Score a fair sample of at most so many validation examples, and tune thresholds on it."""
+        """Score a fair sample of at most `examples` validation examples, and tune thresholds."""
 
     @classmethod
     @abstractmethod

@@ -1,4 +1,4 @@
-"""Run a user's file of networks, and say in a line what went wrong in it."""
+"""Run a user's file of networks, explain its failures in one line, and notice edits to it."""
 
 import hashlib
 import inspect
@@ -14,15 +14,15 @@ from typing import Any
 
 from sns_fast import ConfigError, SnsError
 
-_running: set[Path] = set()
+_files_being_run: set[Path] = set()
 _neighbours: set[str] = set()
 """The modules and packages that the latest file imported from its own folder."""
 
 
 def run_file(file: Path) -> ModuleType:
-    """The file as a module. It is run anew each time, so that an edit always counts."""
+    """Run a file and return it as a module. It is run each time, so that every edit counts."""
     path = file.resolve()
-    if path in _running:
+    if path in _files_being_run:
         raise ConfigError(
             f"{file}: names itself as a model while it is being loaded; put what it does under "
             '`if __name__ == "__main__":`'
@@ -36,7 +36,7 @@ def run_file(file: Path) -> ModuleType:
     spec = spec_from_file_location(name, path)
     assert spec is not None
     module = sys.modules[name] = module_from_spec(spec)
-    _running.add(path)
+    _files_being_run.add(path)
     try:
         with _importing_from(path.parent):
             # Python's cached bytecode would miss an edit that is made within the same second.
@@ -44,14 +44,14 @@ def run_file(file: Path) -> ModuleType:
     except (Exception, SystemExit) as error:
         raise ConfigError(f"{file}: cannot be loaded: {describe(error, name)}") from error
     finally:
-        _running.remove(path)
+        _files_being_run.remove(path)
     return module
 
 
 def describe(error: BaseException, module: str) -> str:
     """An error's kind and message, and the last line of `module` that led to it."""
     text = f"{type(error).__name__}: {error}"
-    if place := _place_in(module, error):
+    if place := _last_line_in(module, error):
         text += f" ({place})"
     if isinstance(error, SystemExit):
         text += '; put what the file does as a script under `if __name__ == "__main__":`'
@@ -64,7 +64,7 @@ def describe(error: BaseException, module: str) -> str:
 
 @contextmanager
 def explained(network: type, doing: str) -> Iterator[None]:
-    """Turn a failure of a user's `network` into one line. Python still shows where it came from."""
+    """Turn a failure of a user's `network` into a one-line error, which keeps it as its cause."""
     try:
         yield
     except SnsError:
@@ -76,11 +76,11 @@ def explained(network: type, doing: str) -> Iterator[None]:
 
 def comes_from(network: type, error: BaseException) -> bool:
     """Whether `error` passed through the file that defines `network`."""
-    return _place_in(network.__module__, error) is not None
+    return _last_line_in(network.__module__, error) is not None
 
 
 def file_of(network: type) -> str | None:
-    """The file in which `FILE.py:CLASS` would find the class; None for a notebook's."""
+    """The file in which `FILE.py:CLASS` would find the class, or None, as for one in a notebook."""
     module = sys.modules.get(network.__module__)
     file = str(getattr(module, "__file__", ""))
     if getattr(module, network.__name__, None) is not network or not file.endswith(".py"):
@@ -106,7 +106,7 @@ def digest_of_code(network: type) -> str | None:
         if inspect.isclass(item):
             pending += [*item.__bases__, *vars(item).values()]
         elif inspect.isfunction(function := inspect.unwrap(item)):
-            with suppress(OSError):  # code that was typed at a prompt has no source
+            with suppress(OSError):  # Code that was typed at a prompt has no source.
                 sources.add(re.sub(r"#.*|\s", "", inspect.getsource(function)))
             for name in _names_in(function.__code__) & function.__globals__.keys():
                 value = function.__globals__[name]
@@ -119,11 +119,13 @@ def digest_of_code(network: type) -> str | None:
 
 
 def _names_in(code: CodeType) -> set[str]:
+    """The global names and attributes that some code uses, with those of its inner functions."""
     inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
     return set(code.co_names).union(*inner)
 
 
-def _place_in(module: str, error: BaseException) -> str | None:
+def _last_line_in(module: str, error: BaseException) -> str | None:
+    """The last file and line of `module` in the traceback of `error`, or None if there is none."""
     place = None
     for frame, line in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__") == module:
@@ -133,13 +135,17 @@ def _place_in(module: str, error: BaseException) -> str | None:
 
 @contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
-    """Let a file import its neighbours, as a script can, and never those of an earlier file."""
+    """Let a file import the files beside it, as a script can.
+
+    The modules that an earlier file imported in this way are forgotten first, because another
+    folder may have modules of the same names.
+    """
     for name in list(sys.modules):
         if name.partition(".")[0] in _neighbours:
             del sys.modules[name]
     _neighbours.clear()
     before = set(sys.modules)
-    # Last, so that a neighbour cannot take the place of a library that torch has yet to import.
+    # The folder comes last, so that no file in it can hide a library that torch has yet to import.
     sys.path.append(str(folder))
     try:
         yield
@@ -147,7 +153,9 @@ def _importing_from(folder: Path) -> Iterator[None]:
         for name in sys.modules.keys() - before:
             if _lies_in(folder, name):
                 _neighbours.add(name)
-        del sys.path[-1 - sys.path[::-1].index(str(folder))]
+        # The folder may also stand earlier in the path, and that entry is not ours to remove.
+        ours = max(index for index, entry in enumerate(sys.path) if entry == str(folder))
+        del sys.path[ours]
 
 
 def _lies_in(folder: Path, name: str) -> bool:

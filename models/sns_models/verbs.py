@@ -1,4 +1,4 @@
-"""Score a run, or predict with it, whatever its kind."""
+"""`evaluate` and `predict`, which serve every kind of model."""
 
 import re
 from collections.abc import Iterator
@@ -30,29 +30,44 @@ def evaluate(
     progress: Progress = silent,
     **options: Any,
 ) -> Scores:
-    """Score a run, and write its report. Returns an `Evaluation` or its like for the data.
+    """Score a run on data that has labels, and write an HTML report.
 
     Args:
         run: A trained run, or its folder.
-        data: A store like the one that it was trained on, which is the default. For a waveform
-            model, also PLAID's aggregated release or a manifest with several labels to a file,
-            or a store of homes, which gives a `HomesEvaluation`.
-        model: For a run of your own network: its class, or `FILE.py:CLASS`.
-        split: Which split of a store; by default, "test".
-        method: For a power model with no status head, the thresholding method to score it under.
-        generation: For measured mixtures: the home may feed the grid, so keep the current's sign.
-        report: An HTML file; True for one in the run's folder; False for none. If the one in the
-            run's folder cannot be written, the scores are returned with a note that says why.
+        data: A store of the kind that the run was trained on. By default it is that same store.
+            A waveform model also takes a store of homes, PLAID's aggregated release, or a manifest
+            whose files have several labels.
+        model: For a run of your own network, its class or `FILE.py:CLASS`.
+        split: Which split of a store to score. The default is "test".
+        method: For a power model that has not learnt the status, the thresholding method that
+            turns its power into ON and OFF.
+        generation: For measured mixtures, True if the home may feed the grid. The sign of the
+            current is then kept as it is.
+        report: The HTML file to write, True for one in the run's folder, or False for none. If
+            the one in the run's folder cannot be written, a note in the scores says why.
         overwrite: Replace a file there that is not an earlier report. An input is never replaced.
-        device: "cpu", "cuda" or "auto".
+        device: "cpu", "cuda", or "auto" for a GPU if there is one.
         progress: Called with a stage, the units done and the units in all.
-        options: Any others that the run's task takes. One that does not apply is an error.
-            For homes, `home` names the one to score, and `adapt` first teaches each its devices.
+        **options: Further options of the run's kind of data. One that does not apply is an error.
+            For a store of homes, `home` names the one home to score, and `adapt=True` first teaches
+            the model the devices of each home.
+
+    Returns:
+        An `Evaluation` for mixtures, a `HomesEvaluation` for homes, or a `PowerEvaluation` for
+        household power. An F1 lies between 0 and 1, and a mean absolute error (`mae`) is in watts.
+
+    Examples:
+        >>> import sns_models
+        >>> scores = sns_models.evaluate("run", split="validation", report=False)
+        >>> scores.model, scores.split, scores.simulated
+        ('harmonic', 'validation', True)
+        >>> 0 <= scores.f1 <= 1
+        True
     """
     run = load_run(run, model)
     where = _training_data(run) if data is None else str(data)
     if not isinstance(report, bool):
-        report_output(report, run.path, where, overwrite)  # a wrong path fails before the work
+        report_output(report, run.path, where, overwrite)  # A wrong path fails before the work.
     options |= {"split": split, "method": method, "generation": generation}
     with running(run, device):
         scores = task_of(run).evaluate(run, where, options, progress).of_run(run)
@@ -78,26 +93,47 @@ def predict(
     progress: Progress = silent,
     **options: Any,
 ) -> Prediction:
-    """Find the appliances in a recording or a series of any length.
+    """Find the appliances in a recording, or in a meter's readings, of any length.
 
-    A waveform model takes a FLAC, WAV, CSV or NPY file of voltage and current, or a
-    `sns_fast.Recording`, and returns a `Timeline`. Its options are `rate` in hertz,
-    `voltage_scale`, `current_scale` and `channels`, as in a manifest. A reversed probe and swapped
-    channels are corrected as in `generate`, unless `generation` says that the home may feed the
-    grid: the sign is then kept, or reversed by `flip`.
+    Args:
+        run: A trained run, or its folder.
+        data: For a waveform model, a FLAC, WAV, CSV or NPY file of voltage and current, or a
+            `sns_fast.Recording`. For a power model, whatever `sns_fast.import_power` reads as one
+            house, a store, a `sns_fast.Household`, or an array of watts of shape (time,) at the
+            model's own period.
+        out: A file to save the result in. Its suffix chooses between a table and a picture.
+        model: For a run of your own network, its class or `FILE.py:CLASS`.
+        overwrite: Replace a file at `out` that is not an earlier prediction. An input is never
+            replaced.
+        device: "cpu", "cuda", or "auto" for a GPU if there is one.
+        progress: Called with a stage, the units done and the units in all.
+        **options: How to read the data. An option that does not apply is an error.
 
-    A power model takes what `sns_fast.import_power` reads as one house, a store, a
-    `sns_fast.Household`, or an array of watts at its own period, and returns a `Disaggregation`.
-    Its options are that function's `config` and those from `timezone` to `join`; `house`, to choose
-    one of several; and `rows`, for what a row of `out` is: "samples", "days" or "runs".
+            A waveform model takes `rate` in hertz, `voltage_scale`, `current_scale` and
+            `channels`, as a manifest does. It corrects a reversed probe and swapped channels, as
+            `generate` does. If the home may feed the grid, give `generation=True`. The sign of the
+            current is then kept, unless `flip=True` reverses it.
 
-    `model` is for a run of your own network: its class, or `FILE.py:CLASS`.
+            A power model takes the `config` of `sns_fast.import_power`, and that function's
+            arguments from `timezone` to `join`. `house` chooses one of several houses. `rows` says
+            what each row of `out` stands for: "samples", "days" or "runs".
 
-    `out` also gets the result, as a table or a picture, by its suffix. A file there that is not an
-    earlier prediction is replaced only with `overwrite`, and an input never.
+    Returns:
+        A `Timeline` from a waveform model, or a `Disaggregation` from a power model. Times are in
+        seconds, and powers are in watts.
+
+    Examples:
+        >>> import sns_models
+        >>> timeline = sns_models.predict(
+        ...     "run", "kitchen.flac", "timeline.csv", voltage_scale=1823, current_scale=34
+        ... )
+        >>> timeline.recording, round(timeline.duration)
+        ('kitchen.flac', 6)
+        >>> running = [(each.label, each.start, each.end) for each in timeline.intervals]
     """
     run = load_run(run, model)
-    task, output = task_of(run), None
+    task = task_of(run)
+    output = None
     if out is not None:
         sources = data if isinstance(data, list | tuple) else [data]
         output = task.Predicted.output(out, [*files_of_run(run.path), *sources], overwrite)
@@ -111,7 +147,7 @@ def predict(
 
 
 def _training_data(run: Run) -> str:
-    """Where the run's own store is, provided that it is still what was trained on."""
+    """Where the run's training store is. It is an error if the store has gone or has changed."""
     where = run.record.data
     found = fingerprint_of(where)
     if found is None:
@@ -122,7 +158,7 @@ def _training_data(run: Run) -> str:
 
 
 def _report_name(data: PathName | None, split: str | None, method: str | None) -> str:
-    """Says how the scoring differs from the default, so that one report spares another."""
+    """A name that shows what was scored, so that reports on other data do not replace it."""
     parts = ["report"]
     if data is not None:
         place = Path(data).resolve()
@@ -134,7 +170,7 @@ def _report_name(data: PathName | None, split: str | None, method: str | None) -
 
 @contextmanager
 def running(run: Run, device: str) -> Iterator[None]:
-    """Put the network on a device for the block, and explain a failure of a user's own."""
+    """Put the network on a device for the block, and explain any failure of a user's network."""
     run.network.to(choose_device(device))
     try:
         yield

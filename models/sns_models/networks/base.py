@@ -1,4 +1,4 @@
-"""What the zoo expects of a network."""
+"""The base classes of all networks, both the zoo's and a user's."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, cast
@@ -16,51 +16,108 @@ if TYPE_CHECKING:
 
 
 class Network(torch.nn.Module):
-    """Built from its settings and its task's facts, both of which a run folder stores."""
+    """A network that is built from its settings and from the facts of its training data.
+
+    A run folder stores both, so the same network can be built again when the run is loaded.
+    """
 
     task: ClassVar[type[Task]]
     Settings: ClassVar[type[Section]] = Section
-    """The keys of its `[network]` table. By default it has none."""
+    """The class whose fields are the keys of its `[network]` table. By default there are none."""
     defaults: ClassVar[Mapping[str, Any]] = {}
-    """For a network from outside the zoo, its own config, in the shape of a config file."""
+    """The default config of a network from outside the zoo, in the shape of a config file."""
     replayable: ClassVar[bool] = True
-    """False keeps its steps out of a CUDA graph, which freezes Python's values and branches."""
+    """Set this to False if a CUDA graph, which freezes Python's values and branches, is unsafe."""
 
     def __init__(self, settings: Any, facts: Any) -> None:
         super().__init__()
 
     def prepare(self, task: Any) -> None:
-        """Fit buffers to the training data, once, before the first step."""
+        """Fit buffers to the training data. It is called once, before the first step.
+
+        Args:
+            task: The store that is trained on, as an instance of the network's `task`.
+        """
 
     @staticmethod
     def suggest(trial: "Trial", around: Any) -> dict[str, Any]:
-        """Settings for `tune` to try, near the settings `around`."""
+        """Draw the network's settings for one trial of `tune`.
+
+        Args:
+            trial: Optuna's trial, whose `suggest_int` and similar methods draw the values.
+            around: The settings with which the study began.
+
+        Returns:
+            The drawn value of each key of `[network]` that is tuned. By default there are none.
+        """
         return {}
 
 
 class WaveformNetwork(Network):
-    """From currents in amperes, (batch, time), to each label's logit, (batch, labels).
+    """The base class of a network that reads a window of current and says which labels are on.
 
-    A subclass writes `__init__(settings, facts)` and `forward(current)`. `facts.labels` names the
-    outputs, `facts.window` is the samples in a window, `facts.normalization.cycle` is those in a
-    mains cycle, and `facts.mean` and `facts.std` are those of the training currents in amperes.
+    A subclass defines `__init__(settings, facts)` and `forward(current)`. The current is in
+    amperes, of shape (batch, samples). `forward` returns logits of shape (batch, labels).
+
+    Args:
+        settings: The `[network]` table of the config, as an instance of the class's `Settings`.
+        facts: The `WaveformFacts` of the training data. `labels` names the outputs. `window` is
+            the number of samples in a window, and `normalization.cycle` that in a mains cycle.
+            `mean` and `std` describe the training currents, in amperes.
+
+    Examples:
+        >>> import sns_models
+        >>> import torch
+        >>> class MeanCycle(sns_models.WaveformNetwork):
+        ...     def __init__(self, settings, facts):
+        ...         super().__init__(settings, facts)
+        ...         self.cycle = facts.normalization.cycle
+        ...         self.layer = torch.nn.Linear(self.cycle, len(facts.labels))
+        ...
+        ...     def forward(self, current):
+        ...         return self.layer(current.unflatten(1, (-1, self.cycle)).mean(1))
+        >>> config = {"training": {"validation_examples": 16}}
+        >>> run = sns_models.train(MeanCycle, "demo.zarr", "mean-cycle", config=config, steps=2)
+        >>> run.record.model
+        'MeanCycle'
     """
 
     task = WaveformTask
 
 
 class PowerNetwork(Network):
-    """From the aggregate, (batch, window), to power and status logits.
+    """The base class of a network that reads a house's aggregate and gives each appliance's power.
 
-    A subclass writes `__init__(settings, facts)` and `forward(aggregate)`, which returns those two
-    tensors, each (batch, window - 2 * margin, appliances). The window is 510 samples, less their
-    mean, and the margin 15, unless the config's `[data]` says otherwise. The aggregate and the
-    power are in units of 2,000 W. `facts.appliances` names the outputs.
+    A subclass defines `__init__(settings, facts)` and `forward(aggregate)`. The aggregate has the
+    shape (batch, window), and the mean of each window has been subtracted. `forward` returns two
+    tensors, the power and the logits of the status. Each has the shape
+    (batch, window - 2 * margin, appliances). The aggregate and the power are in units of 2,000 W.
+    The window has 510 samples and the margin 15, unless the config's `[data]` table changes them.
+
+    Args:
+        settings: The `[network]` table of the config, as an instance of the class's `Settings`.
+        facts: The `PowerFacts` of the training data. `appliances` names the outputs.
+
+    Examples:
+        >>> import sns_models
+        >>> import torch
+        >>> class OneLayer(sns_models.PowerNetwork):
+        ...     def __init__(self, settings, facts):
+        ...         super().__init__(settings, facts)
+        ...         outputs = 2 * len(facts.appliances)
+        ...         self.layer = torch.nn.Conv1d(1, outputs, 2 * facts.margin + 1)
+        ...
+        ...     def forward(self, aggregate):
+        ...         return self.layer(aggregate[:, None]).mT.chunk(2, dim=2)
+        >>> run = sns_models.train(OneLayer, "houses.zarr", "one-layer", steps=2)
+        >>> power, status = run.network(torch.zeros(1, 510))
+        >>> power.shape == status.shape == (1, 480, len(run.facts.appliances))
+        True
     """
 
     task = PowerTask
     seamless: ClassVar[bool] = False
-    """True if no value depends on where its window begins, so that windows need not overlap."""
+    """True if no output depends on where its window begins, so that windows need not overlap."""
 
     def __init__(self, settings: Any, facts: Any) -> None:
         super().__init__(settings, facts)

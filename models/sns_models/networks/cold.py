@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class ColdSettings(Settings):
-    """The defaults are the paper's, where width, blocks and heads are q, k and n_head."""
+    """The defaults are the paper's. It calls the width q, the blocks k and the heads n_head."""
 
     width: Annotated[int, Field(ge=1, le=4096)] = 256
     blocks: Annotated[int, Field(ge=0, le=128)] = 14
@@ -40,7 +40,7 @@ class ColdSettings(Settings):
 
 
 class Cold(WaveformNetwork):
-    """From currents in amperes, (batch, time), to each label's logit."""
+    """Maps currents in amperes, (batch, samples), to logits, (batch, labels)."""
 
     Settings = ColdSettings
 
@@ -60,12 +60,13 @@ class Cold(WaveformNetwork):
         self.project = nn.Linear(width, width)
         self.norm = nn.LayerNorm(width)
         self.labels = len(facts.labels)
-        self.predict = nn.Linear(width, self.labels + facts.unknown_loads)
+        outputs = self.labels + 1 if facts.unknown_loads else self.labels
+        self.predict = nn.Linear(width, outputs)
         # The paper's 1 / (1 + alpha * exp(-x)) is the usual sigmoid of x - log(alpha).
         self.log_alpha = nn.Parameter(torch.zeros(self.predict.out_features))
 
     def spectrogram(self, current: Tensor) -> Tensor:
-        """Magnitudes of the standardised current, (batch, frames, frequencies)."""
+        """The magnitudes of the standardised current, of shape (batch, frames, frequencies)."""
         half = self.frame // 2
         mode = "reflect" if current.shape[1] > half else "constant"
         padded = functional.pad(current - self.mean, (half, half), mode)
@@ -79,19 +80,21 @@ class Cold(WaveformNetwork):
         return self.with_unknown(current)[:, : self.labels]
 
     def with_unknown(self, current: Tensor) -> Tensor:
-        """The logits and then, if training held such loads, that of one that it does not know."""
+        """The labels' logits, followed by that of an unknown load if it was trained on those."""
         frames = self.blocks(self.embed(self.spectrogram(current)))
-        heads = (
-            self.attend(frames).unflatten(2, (3, self.settings.heads, -1)).permute(2, 0, 3, 1, 4)
-        )
-        attended = attention(*heads)
+        projections = self.attend(frames).unflatten(2, (3, self.settings.heads, -1))
+        # Each of these has the shape (batch, heads, frames, width / heads).
+        query, key, value = projections.permute(2, 0, 3, 1, 4)
+        attended = attention(query, key, value)
         frames = self.norm(frames + self.project(attended.transpose(1, 2).flatten(2)))
         logits: Tensor = self.predict(frames.mean(1)).float() - self.log_alpha
         return logits
 
     @staticmethod
     def suggest(trial: "Trial", around: ColdSettings) -> dict[str, Any]:
-        low, high = (max(round(around.width * factor / 16), 1) * 16 for factor in (0.5, 1.5))
+        # A width that is a multiple of 16 can be divided among any of these numbers of heads.
+        low = 16 * max(round(0.5 * around.width / 16), 1)
+        high = 16 * max(round(1.5 * around.width / 16), 1)
         return {
             "width": trial.suggest_int("width", low, high, step=16),
             "blocks": trial.suggest_int("blocks", around.blocks // 2, around.blocks * 3 // 2 + 1),
@@ -101,7 +104,7 @@ class Cold(WaveformNetwork):
 
 
 class _Block(nn.Module):
-    """A residual position-wise sub-network."""
+    """Two layers with a residual connection, applied to each frame by itself."""
 
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
@@ -109,6 +112,6 @@ class _Block(nn.Module):
         self.norm, self.dropout = nn.LayerNorm(width), dropout
 
     def forward(self, frames: Tensor) -> Tensor:
-        rate = self.dropout * self.training
+        rate = self.dropout if self.training else 0.0
         hidden = dropout(self.first(frames).relu_(), rate)
         return torch.relu(self.norm(frames + dropout(self.second(hidden), rate)))

@@ -10,9 +10,10 @@ from sns_models.waveforms.augment import Augmentation
 
 
 class Data(Section):
-    """Where training examples come from."""
+    """The `[data]` table, which says where the training examples come from."""
 
     fresh: bool = False
+    """Whether each epoch has new mixtures of the training signatures, and not the stored ones."""
     variety: Annotated[float, Field(ge=0, le=4)] | Literal["auto"] | None = None
     """With `fresh`, it takes the place of the store's own `mix.variety`."""
     unknown: Annotated[float, Field(ge=0, le=0.5)] = 0.0
@@ -20,6 +21,8 @@ class Data(Section):
 
 
 class WaveformConfig(RunConfig):
+    """The config of a waveform model."""
+
     data: Data = Data()
     augment: Augmentation = Augmentation()
 

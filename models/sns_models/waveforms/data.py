@@ -10,28 +10,42 @@ import torch
 from torch.utils.dlpack import from_dlpack
 
 import sns_fast
-from sns_fast.toolkit import Array, PathName
+from sns_fast.toolkit import IntArray, PathName
 from sns_models.tasks import Batch
 
-_FRESH_EPOCHS = 2**20
+_FRESH_EPOCHS = 2**20  # Fresh mixtures repeat after this many epochs.
 _NAMES = ("current", "labels", "power")
 
 
 class Mixtures(torch.utils.data.Dataset[Batch]):
-    """One split, as dicts of float32 `current` (amperes), `labels` and `power` (watts).
+    """One split of a data set, as a torch `Dataset`.
 
-    Waveforms are read from the store, or rendered if it holds only recipes. It works in a
-    `DataLoader` with any number of workers, forked or spawned.
+    Each example is a dict of float32 tensors. `current` is in amperes, of shape (samples,).
+    `labels` is 1 for each label that is on and otherwise 0, and `power` is each label's mean power
+    in watts. Both have the shape (labels,).
+
+    The currents are read from the store, or rendered if it holds only recipes. This works in a
+    `DataLoader` with any number of workers, whether they are forked or spawned.
 
     Args:
-        store: A data set, or its place.
+        store: A data set, or its path or URL.
         split: "train", "validation" or "test".
         fresh: Give new mixtures of the training signatures in every epoch, at every w of the store.
-        variety: With `fresh`, how far each load is changed into another device, in place of the
-            store's own `mix.variety`; 1 suits unseen devices.
+        variety: With `fresh`, how far each load is changed into another device. It takes the place
+            of the store's own `mix.variety`. A value of 1 suits unseen devices.
         timelines: Add each slot's `load_label`, `load_on`, `load_off`, `load_steady` and
             `load_power`, as in `sns_fast.Timelines`.
-        seed: Of the fresh mixtures.
+        seed: Decides the fresh mixtures.
+
+    Examples:
+        >>> import sns_models
+        >>> from torch.utils.data import DataLoader
+        >>> data = sns_models.Mixtures("demo.zarr", "train")
+        >>> sorted(data[0])
+        ['current', 'labels', 'power']
+        >>> batch = next(iter(DataLoader(data, batch_size=8)))
+        >>> batch["current"].shape
+        torch.Size([8, 20000])
     """
 
     def __init__(
@@ -50,21 +64,26 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
             raise sns_fast.StoreError(
                 f"{store}: has no {split} split to give, only {', '.join(choices)}"
             )
-        # A variety of 0 asks for nothing where the stored mixtures have none.
-        is_stored = variety == 0 and not (split == "train" and self.dataset.config.variety)
-        if variety not in (None, "auto") and not fresh and not is_stored:
+        # A variety of 0 changes nothing where the stored mixtures have none, so it is accepted.
+        stored_are_varied = split == "train" and bool(self.dataset.config.variety)
+        changes_nothing = variety in (None, "auto") or (variety == 0 and not stored_are_varied)
+        if not fresh and not changes_nothing:
             raise sns_fast.ConfigError("variety needs fresh = true: it changes new mixtures only")
-        self._size, self._fresh = len(self.dataset[split]), fresh
-        self._timelines = timelines
         self._split = self.dataset[split]
+        self._size = len(self._split)
+        self._fresh, self._timelines = fresh, timelines
         if fresh:
             self._split = self.dataset.fresh(self._size * _FRESH_EPOCHS, seed=seed, variety=variety)
-        # In shared memory, so that persistent workers see each new epoch.
+        # The epoch lies in shared memory, so that a DataLoader's persistent workers see it change.
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # type: ignore[no-untyped-call]
         self._renderers: dict[int, sns_fast.CudaRenderer | None] = {}
 
     def set_epoch(self, epoch: int) -> None:
-        """Choose the epoch whose fresh mixtures are given."""
+        """Choose the epoch whose fresh mixtures are given. Without `fresh`, it has no effect.
+
+        Args:
+            epoch: The number of the epoch, from 0.
+        """
         self._epoch.fill_(epoch)
 
     def __len__(self) -> int:
@@ -75,28 +94,39 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
 
     def __getitems__(self, indexes: Sequence[int]) -> list[Batch]:
         batch = self.batch(indexes)
-        return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
+        examples = zip(*batch.values(), strict=True)
+        return [dict(zip(batch.keys(), tensors, strict=True)) for tensors in examples]
 
     def __getstate__(self) -> dict[str, Any]:
+        """Leave out the GPU's renderers, which cannot be sent to another process."""
         return vars(self) | {"_renderers": {}}
 
     def batch(
         self,
-        rows: Sequence[int] | Array,
+        rows: Sequence[int] | IntArray,
         epoch: int | None = None,
         device: torch.device | str = "cpu",
     ) -> Batch:
-        """Many examples at once, on `device`.
+        """Give many examples at once, which is faster than one at a time.
 
-        With CuPy installed, a GPU renders its own on torch's current stream, and the call does not
-        wait for it.
+        Args:
+            rows: The indexes of the examples. A negative one counts from the end.
+            epoch: With `fresh`, the epoch whose mixtures to give. The default is the one that
+                `set_epoch` chose.
+            device: Where the tensors should be. If CuPy is installed, a GPU renders the examples
+                itself on torch's current stream, and the call does not wait for it.
+
+        Returns:
+            `current` in amperes, of shape (rows, samples), and `labels` and `power` in watts, both
+            of shape (rows, labels). With `timelines`, the tensors of the loads are added.
         """
         rows, device = np.asarray(rows, np.int64), torch.device(device)
         if np.logical_or.reduce((rows < -self._size) | (rows >= self._size)):
             raise IndexError(f"there are {self._size:,} examples")
         if self._fresh:
             epoch = int(self._epoch) if epoch is None else epoch
-            rows = rows % self._size + epoch % _FRESH_EPOCHS * self._size
+            first_of_epoch = (epoch % _FRESH_EPOCHS) * self._size
+            rows = first_of_epoch + rows % self._size
         renderer = self._renderer_on(device) if device.type == "cuda" else None
         if renderer is None:
             examples = self._split[rows]
@@ -113,7 +143,7 @@ class Mixtures(torch.utils.data.Dataset[Batch]):
         return batch
 
     def _renderer_on(self, device: torch.device) -> sns_fast.CudaRenderer | None:
-        """None without CuPy, and the CPU then renders."""
+        """The renderer of a GPU. It is None without CuPy, and the CPU then renders."""
         gpu = torch.cuda.current_device() if device.index is None else device.index
         if gpu not in self._renderers:
             renderer, window = None, self.dataset.renderer.window

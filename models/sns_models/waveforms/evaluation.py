@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 import sns_fast
 from sns_fast.toolkit import (
     SPLITS,
-    Array,
+    BoolArray,
     MeasuredMixture,
     Normalization,
     Progress,
+    Seconds,
     counter,
     is_store,
     kind_of,
@@ -32,12 +33,12 @@ from sns_models.waveforms.prediction import follow_to_the_end
 from sns_models.waveforms.results import Evaluation, HomesEvaluation
 from sns_models.waveforms.scores import Scored, summarize
 
-_UNNAMED: list[Any] = [None]
+_ROUNDING: Seconds = 1e-6
 
 
 @dataclass(frozen=True)
 class EvaluateOptions(Options):
-    """See `sns_models.evaluate`."""
+    """The options of `sns_models.evaluate` that apply to a waveform model."""
 
     split: str | None = None
     generation: bool = False
@@ -55,7 +56,7 @@ def evaluate(
         raise RunError(f"{data}: is a store, and generation applies to measured mixtures")
     if stored and kind_of(data) == "homes":
         homes = sns_fast.open_homes(data)
-        _check_grid(run, homes.config.normalize, data)
+        _require_the_same_normalization(run, homes.config.normalize, data)
         return score_homes(
             run, homes, data, progress, split=split, home=options.home, adapt=options.adapt
         )
@@ -66,17 +67,18 @@ def evaluate(
     elif split != "test":
         raise RunError(f"{data}: is not a store, so it has no {split} split")
     else:
-        scored, split = _score_measured(run, data, generation, progress), "measured"
+        scored = _score_measured(run, data, generation, progress)
+        split = "measured"
     if not scored.truth.any():
         shortest = run.facts_as(WaveformFacts).min_on
         raise RunError(f"{data}: no label of {run.path} is on for {shortest:g} s in any window")
     return summarize(run, scored, data, split)
 
 
-def _check_grid(run: Run, settings: Normalization, where: str) -> None:
+def _require_the_same_normalization(run: Run, settings: Normalization, where: str) -> None:
     own = run.facts_as(WaveformFacts).normalization
     for key in ("rate", "frequency", "voltage"):
-        found, wanted = (getattr(s, key) for s in (settings, own))
+        found, wanted = getattr(settings, key), getattr(own, key)
         if found != wanted:
             raise RunError(f"{where}: its {key} is {found:g}, and that of {run.path} is {wanted:g}")
 
@@ -84,13 +86,14 @@ def _check_grid(run: Run, settings: Normalization, where: str) -> None:
 def _score_store(
     run: Run, dataset: sns_fast.Dataset, where: str, split: str, progress: Progress
 ) -> Scored:
+    """Run the network on one split of a store, for the labels that the two have in common."""
     facts = run.facts_as(WaveformFacts)
     shared = [label for label in facts.labels if label in dataset.labels]
     if not shared:
         raise RunError(
             f"{where}: shares no label with {run.path}, which knows {', '.join(facts.labels)}"
         )
-    _check_grid(run, dataset.config.normalize, where)
+    _require_the_same_normalization(run, dataset.config.normalize, where)
     if split not in dataset:
         raise RunError(f"{where}: has no {split} split, only {', '.join(dataset)}")
     data = Mixtures(dataset, split)
@@ -107,7 +110,7 @@ def _score_store(
         probability=probability[:, in_run],
         truth=on[:, in_store],
         steady=on[:, in_store] & ~switching[:, in_store],
-        calm=switching.sum(axis=1) == 0,
+        all_steady=np.count_nonzero(switching, axis=1) == 0,
         confusions=confusions_of(dataset.labels, on, facts.labels, named),
         unknown_labels=[label for label in dataset.labels if label not in shared],
         absent_labels=[label for label in facts.labels if label not in shared],
@@ -115,7 +118,14 @@ def _score_store(
     )
     if isinstance(run.network, EstimatesPower):
         scored.watts, scored.true_watts = watts[:, in_run], true_watts[:, in_store]
+    _add_notes_on_store(scored, facts, dataset, split)
+    return scored
 
+
+def _add_notes_on_store(
+    scored: Scored, facts: WaveformFacts, dataset: sns_fast.Dataset, split: str
+) -> None:
+    """Note how the store differs from the training data, and what of it was trained on."""
     if dataset.config.normalize.correct_distortion != facts.normalization.correct_distortion:
         scored.notes.append(
             "Of the store and the run, only one has normalize.correct_distortion, so the currents "
@@ -129,19 +139,21 @@ def _score_store(
     recordings = [dataset.library.recordings[index] for index in members]
     trained = set(facts.signatures)
     reused = [recording for recording in recordings if recording.signature_digest in trained]
-    # A device that was renamed is no new one.
-    proven = {recording.device.casefold() for recording in reused if recording.device}
-    _count_seen(scored, {recording.device for recording in recordings}, facts, split, proven)
+    # A device whose recording was trained on is not new, even if it has another name now.
+    seen_by_digest = {recording.device.casefold() for recording in reused if recording.device}
+    _count_seen_devices(
+        scored, {recording.device for recording in recordings}, facts, split, seen_by_digest
+    )
     if reused:
         scored.notes.append(
             f"{len(reused)} of its {len(recordings)} recordings were themselves trained on."
         )
-    return scored
 
 
-def _switching(dataset: sns_fast.Dataset, split: str) -> Array:
+def _switching(dataset: sns_fast.Dataset, split: str) -> BoolArray:
     """For each example and each label of the library, whether a load of it is not steady."""
-    examples, step = dataset[split], max(16 * SAMPLES_AT_ONCE // dataset.renderer.window, 1)
+    examples = dataset[split]
+    step = max(16 * SAMPLES_AT_ONCE // dataset.renderer.window, 1)
     switching = np.zeros((len(examples), len(dataset.library.labels)), bool)
     for first in range(0, len(examples), step):
         loads = examples.timelines(slice(first, first + step))
@@ -151,6 +163,7 @@ def _switching(dataset: sns_fast.Dataset, split: str) -> Array:
 
 
 def _score_measured(run: Run, where: str, generation: bool, progress: Progress) -> Scored:
+    """Follow each measured recording as `predict` does, and cut the result into windows."""
     facts = run.facts_as(WaveformFacts)
     source = open_mixtures(where, synonyms=facts.synonyms)
     named = {label for mixture in source.mixtures for label in mixture.on}
@@ -160,16 +173,18 @@ def _score_measured(run: Run, where: str, generation: bool, progress: Progress) 
     advance = counter(progress, "scoring", len(source.mixtures))
     window = facts.window // facts.normalization.cycle
     parts, faults, energies = [], [], []
-    examples: dict[str, str] = {}
+    first_details: dict[str, str] = {}
     for mixture in source.mixtures:
         read = partial(read_pieces, mixture.recording)
         file = str(mixture.recording.file)
         try:
             follower, logbook = follow_to_the_end(run, read, file, window, generation=generation)
         except sns_fast.SourceError as error:
+            # Files that fail for one reason share one note, which gives the details of the first.
             reason, _, detail = str(error).removeprefix(f"{file}: ").partition(": ")
-            example = examples.setdefault(reason, f"; in the first, {detail}" if detail else "")
-            faults.append((f"were left out ({reason}{example})", mixture.name))
+            if reason not in first_details:
+                first_details[reason] = f"; in the first, {detail}" if detail else ""
+            faults.append((f"were left out ({reason}{first_details[reason]})", mixture.name))
         else:
             parts.append(_label_windows(logbook, mixture, labels, facts.min_on))
             edges, watts = logbook.steps()
@@ -185,59 +200,87 @@ def _score_measured(run: Run, where: str, generation: bool, progress: Progress) 
         notes.append(
             f"{source.absent} listed file(s) are absent, and {source.unlisted} have no entry."
         )
-    probability, truth, steady, calm = map(np.concatenate, zip(*parts, strict=True))
+    windows = _Windows(*(np.concatenate(arrays) for arrays in zip(*parts, strict=True)))
     scored = Scored(
         labels=labels,
-        probability=probability,
-        truth=truth,
-        steady=steady,
-        calm=calm,
-        confusions=confusions_of(labels, truth, labels, probability > 0),
+        probability=windows.named.astype(np.float32),
+        truth=windows.truth,
+        steady=windows.steady,
+        all_steady=windows.all_steady,
+        confusions=confusions_of(labels, windows.truth, labels, windows.named),
         unknown_labels=sorted(named - set(labels)),
         notes=notes,
     )
-    duration, *totals = np.sum(energies, axis=0)
-    scored.measured_watts, scored.unexplained_watts = np.divide(totals, duration).tolist()
-    devices = {device for mixture in source.mixtures for device in [*mixture.devices] or _UNNAMED}
-    _count_seen(scored, devices, facts, "measured", set())
+    all_seconds, measured_joules, unexplained_joules = np.sum(energies, axis=0)
+    scored.measured_watts = float(measured_joules / all_seconds)
+    scored.unexplained_watts = float(unexplained_joules / all_seconds)
+    devices: set[str | None] = set()
+    for mixture in source.mixtures:
+        if mixture.devices:
+            devices.update(mixture.devices)
+        else:
+            devices.add(None)
+    _count_seen_devices(scored, devices, facts, "measured", set())
     return scored
 
 
+class _Windows(NamedTuple):
+    """The windows of measured recordings. All but the last array are (windows, labels)."""
+
+    named: BoolArray
+    truth: BoolArray
+    steady: BoolArray
+    all_steady: BoolArray
+
+
 def _label_windows(
-    logbook: Logbook, mixture: MeasuredMixture, labels: list[str], min_on: float
-) -> tuple[Array, ...]:
-    """As in training, a label is present if on for long enough. A shorter touch is not scored."""
+    logbook: Logbook, mixture: MeasuredMixture, labels: list[str], min_on: Seconds
+) -> _Windows:
+    """Say which labels were named, and which were on, in each window of one recording.
+
+    As in training, a label is present if it is on for `min_on`. Where it is on for a shorter time,
+    it counts as neither present nor named.
+    """
     edges, _ = logbook.steps()
     begin, end = edges[:-1].copy(), edges[1:]
-    count = len(begin)
-    if logbook.ragged and count > 1:
-        # A last window that mostly repeats the one before would count the same seconds twice.
-        count -= end[-1] - begin[-1] < (end[-2] - begin[-2]) / 2
-        begin[-1] = end[-1] - (end[-2] - begin[-2])
-    seconds, found = np.zeros((2, len(begin), len(labels)))
+    if logbook.ragged and len(begin) > 1:
+        # The last window is short, so it is extended backwards. If it would then mostly repeat the
+        # one before, it is dropped, so that the same seconds do not count twice.
+        length = end[-2] - begin[-2]
+        if end[-1] - begin[-1] < length / 2:
+            begin, end = begin[:-1], end[:-1]
+        else:
+            begin[-1] = end[-1] - length
+    true_seconds, found_seconds = np.zeros((2, len(begin), len(labels)))
     for column, label in enumerate(labels):
-        found[:, column] = logbook.seconds_on(label, begin, end)
+        found_seconds[:, column] = logbook.seconds_on(label, begin, end)
         for on, off in mixture.on.get(label, ()):
-            seconds[:, column] += np.maximum(np.minimum(end, off) - np.maximum(begin, on), 0)
-    enough = np.minimum(min_on, end - begin)[:, None]
-    truth = seconds >= enough - 1e-6
-    named = (found >= enough / 2) & (truth | (seconds == 0))
-    steady = seconds >= (end - begin)[:, None] - 1e-6
-    calm = (steady | (seconds == 0)).all(axis=1)
-    return tuple(a[:count] for a in (named.astype(np.float32), truth, steady, calm))
+            true_seconds[:, column] += np.maximum(np.minimum(end, off) - np.maximum(begin, on), 0)
+    lengths = (end - begin)[:, None]
+    enough = np.minimum(min_on, lengths)
+    truth = true_seconds >= enough - _ROUNDING
+    absent = true_seconds == 0
+    named = (found_seconds >= enough / 2) & (truth | absent)
+    steady = true_seconds >= lengths - _ROUNDING
+    return _Windows(named, truth, steady, all_steady=(steady | absent).all(axis=1))
 
 
-def _count_seen(
-    scored: Scored, names: set[str | None], facts: WaveformFacts, split: str, proven: set[str]
+def _count_seen_devices(
+    scored: Scored,
+    names: set[str | None],
+    facts: WaveformFacts,
+    split: str,
+    seen_by_digest: set[str],
 ) -> None:
-    """Count the devices that were in training by their names, or are `proven` to have been."""
+    """Count the devices that were trained on, by their names or by their recordings' digests."""
     if None in names or not facts.devices:
         scored.notes.append(
             f"The {split} devices have no names, and may have been seen in training."
         )
         return
     devices = {name.casefold() for name in names if name}
-    scored.devices, scored.devices_seen = len(devices), len(devices & {*facts.devices, *proven})
+    scored.devices = len(devices)
+    scored.devices_seen = len(devices & {*facts.devices, *seen_by_digest})
     scored.notes.append(
         f"{scored.devices_seen or 'None'} of the {len(devices)} {split} devices were seen "
         "in training."

@@ -1,4 +1,4 @@
-"""What a run on waveforms keeps of its data."""
+"""What a run on waveforms remembers about its training data."""
 
 from typing import Annotated, TypeAlias
 
@@ -6,15 +6,16 @@ import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, PositiveFloat, PositiveInt
 
 import sns_fast
-from sns_fast.toolkit import Array, Normalization
+from sns_fast.toolkit import SPLITS, Amperes, FloatArray, Normalization
 from sns_models.runs import RunFacts
 from sns_models.tasks import Label
 from sns_models.waveforms.config import Data
 from sns_models.waveforms.inference import SAMPLES_AT_ONCE
 from sns_models.waveforms.states import HARMONICS, states_by_label
 
-_SCALING_BATCHES = 16
-# The standard deviation of the logarithm of a device's size, about the recorded ones of its label.
+_SCALING_BATCHES = 16  # The mean and the deviation of the current come from this many batches.
+# How far the size of a test device is taken to stray from those of its label in training, as the
+# standard deviation of its logarithm. It depends on how the store is split.
 _SPREAD_BY_SPLIT = {"device": 0.4, "recording": 0.1}
 
 State: TypeAlias = Annotated[
@@ -34,63 +35,68 @@ class TaughtDevice(BaseModel):
 
 
 class WaveformFacts(RunFacts):
-    """What the training split was like."""
+    """What a waveform model's training data was like. A network is built from these facts."""
 
     labels: list[Label]
+    """The labels, in the order of the network's outputs."""
     synonyms: dict[str, str]
+    """The other spellings of the labels, from the data set's config."""
     normalization: Normalization
+    """The sample rate, mains frequency and voltage. Its `cycle` is the samples in one cycle."""
     window: PositiveInt
+    """The number of samples in one example."""
     min_on: PositiveFloat
-    mean: float
+    """The least time for which a load of an example is on, in seconds."""
+    mean: Amperes
+    """The mean of the training currents."""
     std: PositiveFloat
-    label_rms: list[float]
+    """The standard deviation of the training currents, in amperes."""
+    label_rms: list[Amperes]
     """The mean RMS current of each label's signatures."""
-    quietest: float
-    """The least `steady_rms` of a signature."""
+    quietest: Amperes
+    """The steady RMS current of the smallest training signature."""
     devices: list[str]
+    """The names of the training devices, in lower case."""
     signatures: list[str]
-    """Their digests."""
-    # Runs of the first release lack the rest.
+    """The digests of the training signatures."""
+    # Runs of the first release lack the fields below.
     states: list[list[State]] | None = None
-    """What each label draws while it runs, as `states_by_label` gives it."""
+    """For each label, the phasors of the levels of current that it draws while it runs."""
     spread: PositiveFloat = _SPREAD_BY_SPLIT["device"]
-    """How far a device's size strays from those: the standard deviation of its logarithm."""
+    """How far a device's size strays from the `states`, as the deviation of its logarithm."""
     unknown_loads: bool = False
-    """Whether training held loads that no label names."""
+    """Whether the model was trained with loads that no label names."""
     taught: list[TaughtDevice] = []
     """The devices of one home, in a run that was adapted to it."""
 
-    def rms_of(self, label: str) -> float:
-        """A label's usual RMS current, whether it was trained on or only taught."""
+    def rms_of(self, label: str) -> Amperes:
+        """Give the usual size of a label's current.
+
+        Args:
+            label: A label that the model was trained on, or that `adapt` taught it.
+
+        Returns:
+            Its mean RMS current, in amperes.
+        """
         if label in self.labels:
             return self.label_rms[self.labels.index(label)]
         usual = [device.states[0] for device in self.taught if device.label == label]
         return float(np.linalg.norm(usual, axis=1).mean() / 2**0.5)
 
 
-def steady_rms(cycles: Array) -> float:
-    """The RMS of what repeats in every cycle: noise averages out of it, and DC is left out."""
+def steady_rms(cycles: FloatArray) -> Amperes:
+    """The RMS of the mean of `cycles`, (cycles, samples). Noise averages out; DC is left out."""
     return float(cycles.mean(axis=0).std())
 
 
 def describe(dataset: sns_fast.Dataset, data: Data) -> WaveformFacts:
-    """The facts of a data set's training split."""
-    library, train, settings = dataset.library, dataset["train"], dataset.config.normalize
-    step = max(SAMPLES_AT_ONCE // dataset.renderer.window, 1)
-    moments = np.zeros(3)
-    for first in range(0, min(step * _SCALING_BATCHES, len(train)), step):
-        current = dataset.renderer.current(train.recipes(slice(first, first + step)))
-        moments += (
-            current.size,
-            current.sum(dtype=np.float64),
-            np.square(current).sum(dtype=np.float64),
-        )
-    mean, square = moments[1:] / moments[0]
-    members = np.flatnonzero(dataset.signature_split == 0).tolist()
+    """Work out the facts of a data set's training split."""
+    library, settings = dataset.library, dataset.config.normalize
+    mean, std = _mean_and_deviation(dataset)
+    members = np.flatnonzero(dataset.signature_split == SPLITS.index("train")).tolist()
     rms = [np.sqrt(np.square(library[index]).mean()) for index in members]
-    totals, counts = (
-        np.bincount(library.label[members], w, len(library.labels)) for w in (rms, None)
-    )
+    totals = np.bincount(library.label[members], weights=rms, minlength=len(library.labels))
+    counts = np.bincount(library.label[members], minlength=len(library.labels))
     trained = [library.recordings[index] for index in members]
     variety = data.variety if isinstance(data.variety, float) else dataset.config.variety
     return WaveformFacts(
@@ -100,7 +106,7 @@ def describe(dataset: sns_fast.Dataset, data: Data) -> WaveformFacts:
         window=dataset.renderer.window,
         min_on=dataset.config.mix.min_on,
         mean=mean,
-        std=np.sqrt(square - mean**2),
+        std=std,
         label_rms=(totals / np.maximum(counts, 1))[: len(dataset.labels)].tolist(),
         quietest=min(steady_rms(library[index].reshape(-1, settings.cycle)) for index in members),
         simulated=library.simulated,
@@ -110,3 +116,17 @@ def describe(dataset: sns_fast.Dataset, data: Data) -> WaveformFacts:
         spread=max(_SPREAD_BY_SPLIT[dataset.config.split.by], _SPREAD_BY_SPLIT["device"] * variety),
         unknown_loads=data.unknown > 0,
     )
+
+
+def _mean_and_deviation(dataset: sns_fast.Dataset) -> tuple[Amperes, Amperes]:
+    """The mean and the standard deviation of the currents of the first training examples."""
+    train = dataset["train"]
+    step = max(SAMPLES_AT_ONCE // dataset.renderer.window, 1)
+    count, total, total_of_squares = 0, 0.0, 0.0
+    for first in range(0, min(step * _SCALING_BATCHES, len(train)), step):
+        current = dataset.renderer.current(train.recipes(slice(first, first + step)))
+        count += current.size
+        total += current.sum(dtype=np.float64)
+        total_of_squares += np.square(current).sum(dtype=np.float64)
+    mean = total / count
+    return mean, np.sqrt(total_of_squares / count - mean**2)

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from sns_fast.toolkit import styled
+from sns_fast.toolkit import Seconds, Watts, styled
 from sns_models.waveforms.rows import Confusion, Interval, LabelScore, LoadsScore, Power
 
 _QUIETEST_LABELS = 10
 _CONFUSED_LABELS = 30
 _UNKNOWN_DEVICES = 6
-_LONG = 7200  # seconds; past this, time is shown in hours
+_LONGEST_IN_SECONDS: Seconds = 7200  # The time of a longer recording is shown in hours.
 _GREY = "0.75"
 
 
@@ -23,12 +23,13 @@ def _axes(height: float) -> tuple[Figure, Any]:
 
 
 def draw_by_loads(by_w: dict[int, LoadsScore], model: str) -> Figure:
-    """The paper's Figure 7."""
+    """Draw the F1 for each number of loads, as Figure 7 of the COLD paper does."""
     figure, axes = _axes(3.4)
     loads, scores = list(by_w), list(by_w.values())
     axes.bar(loads, [s.f1 for s in scores], label=model)
     axes.plot(loads, [s.baseline_f1 for s in scores], "o--", color="C1", label="everything on")
-    if steady := {w: s.steady_f1 for w, s in by_w.items() if s.steady_f1 is not None}:
+    steady = {w: s.steady_f1 for w, s in by_w.items() if s.steady_f1 is not None}
+    if steady:
         axes.plot(list(steady), list(steady.values()), "D", color="black", label="all steady")
     axes.set(xlabel="loads at once, w", ylabel="mean F1", xticks=loads, ylim=(0, 1.08))
     figure.legend(loc="outside upper right", ncols=3, frameon=False)
@@ -36,7 +37,7 @@ def draw_by_loads(by_w: dict[int, LoadsScore], model: str) -> Figure:
 
 
 def draw_quietest(labels: dict[str, LabelScore]) -> Figure:
-    """The paper's Figure 8."""
+    """Draw the labels with the least current and their F1, as Figure 8 of the COLD paper does."""
     quietest = sorted(labels.items(), key=lambda item: item[1].rms)[:_QUIETEST_LABELS]
     figure, axes = _axes(1 + 0.27 * len(quietest))
     colours = [("C0", 0.15 + 0.85 * (score.f1 or 0)) for _, score in quietest]
@@ -50,7 +51,7 @@ def draw_quietest(labels: dict[str, LabelScore]) -> Figure:
 
 
 def draw_by_label(labels: dict[str, LabelScore]) -> Figure:
-    """The paper's Figure 9."""
+    """Draw the F1 of each label, as Figure 9 of the COLD paper does."""
     ranked = sorted((score.f1 or 0, name) for name, score in labels.items() if score.support)
     figure, axes = _axes(min(1 + 0.24 * len(ranked), 60))
     bars = axes.barh([name for _, name in ranked], [score for score, _ in ranked])
@@ -64,7 +65,7 @@ def draw_by_label(labels: dict[str, LabelScore]) -> Figure:
 def draw_confusions(labels: dict[str, LabelScore], confusions: list[Confusion]) -> Figure:
     """For each label that is on, how often it was found, and what was named in its place."""
     on = [name for name, score in labels.items() if score.support]
-    # Where there are too many, those of the largest confusions are kept.
+    # If there are too many labels to show, those with the largest confusions are kept.
     ranked = [name for c in confusions for name in (c.label, c.taken_for) if name is not None]
     every = list(dict.fromkeys([*ranked, *on]))
     shown = sorted(every[:_CONFUSED_LABELS], key=lambda name: (name not in labels, name))
@@ -72,6 +73,7 @@ def draw_confusions(labels: dict[str, LabelScore], confusions: list[Confusion]) 
     rows = [name for name in shown if name in on or name in missed]
     columns = [*(name for name in shown if name in on or name in wrong), None]
 
+    # The last column, None, is for the examples in which nothing was named wrongly.
     percent = np.zeros((len(rows), len(columns)))
     is_found = np.array([[row == column for column in columns] for row in rows])
     percent[is_found] = [100 * (labels[row].recall or 0) for row in rows if row in columns]
@@ -89,9 +91,9 @@ def draw_confusions(labels: dict[str, LabelScore], confusions: list[Confusion]) 
         value = percent[row, column]
         colour = "white" if value > 60 else "black"
         axes.text(column, row, f"{value:.0f}", ha="center", va="center", size=size, color=colour)
-    names = [_marked(name, labels) if name else "(nothing)" for name in columns]
+    names = [_tick_label(name, labels) if name else "(nothing)" for name in columns]
     axes.set_xticks(range(len(columns)), names, rotation=45, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(rows)), [_marked(name, labels) for name in rows])
+    axes.set_yticks(range(len(rows)), [_tick_label(name, labels) for name in rows])
     axes.tick_params(labelsize=size)
     axes.set(xlabel="named", ylabel="on")
     title = "In percent of the examples in which a label is on"
@@ -101,7 +103,7 @@ def draw_confusions(labels: dict[str, LabelScore], confusions: list[Confusion]) 
     return figure
 
 
-def _marked(name: str, scored: dict[str, LabelScore]) -> str:
+def _tick_label(name: str, scored: dict[str, LabelScore]) -> str:
     return name if name in scored else f"{name} (not scored)"
 
 
@@ -111,15 +113,15 @@ def draw_timeline(
     intervals: list[Interval],
     unknown: list[Interval],
     power: Power,
-    means: tuple[float, float],
+    means: tuple[Watts, Watts],
 ) -> Figure:
-    """The measured power and its unexplained part, over a bar for each interval.
+    """Draw the measured power and its unexplained part, and below them a bar for each interval.
 
     `means` are the measured and the unexplained watts of the whole recording.
     """
     rows = _bars(intervals, unknown)
     labels = list(rows)
-    unit, seconds = ("h", 3600) if power.edges[-1] > _LONG else ("s", 1)
+    unit, seconds = ("h", 3600) if power.edges[-1] > _LONGEST_IN_SECONDS else ("s", 1)
     edges = np.divide(power.edges, seconds)
     heights = [1.8, 0.2 + 0.32 * max(len(labels), 1)]
     figure = Figure((8, 1.2 + sum(heights)), layout="constrained")
@@ -137,7 +139,7 @@ def draw_timeline(
     for row, label in enumerate(labels):
         spans = [(i.start / seconds, (i.end - i.start) / seconds) for i in rows[label]]
         colour = f"C{row}" if label in known else _GREY
-        # The edge keeps a run of minutes visible in a day.
+        # The outline keeps a bar of a few minutes visible in the picture of a whole day.
         axes.broken_barh(spans, (row - 0.35, 0.7), color=colour, linewidth=0.5)
     axes.set(
         xlabel=f"time ({unit})",

@@ -1,6 +1,6 @@
 """The tables of an evaluation and of a timeline, and what their columns mean."""
 
-from sns_fast.toolkit import Column, Table
+from sns_fast.toolkit import Column, Table, WattHours
 from sns_models.waveforms.rows import (
     Confusion,
     FollowingScore,
@@ -28,6 +28,7 @@ HEADLINE = [
 
 
 def by_label(labels: dict[str, LabelScore]) -> Table:
+    """The scores of each label, with the errors of its power if the model estimates that."""
     columns = [
         Column("label", "The kind of appliance."),
         Column("support", "The number of examples in which it is on."),
@@ -64,6 +65,7 @@ def of_confusions(confusions: list[Confusion], unknown: list[str], most: int) ->
 
 
 def by_loads(scores: dict[int, LoadsScore]) -> Table:
+    """The scores for each number of labels that are on."""
     columns = [
         Column("w", "The number of labels that are on in an example."),
         Column("examples", "The number of such examples."),
@@ -76,6 +78,7 @@ def by_loads(scores: dict[int, LoadsScore]) -> Table:
 
 
 def by_kind(steady: KindScore, switching: KindScore) -> Table:
+    """The scores of steady loads, and of loads that switch."""
     columns = [
         Column("kind", "A steady load runs throughout. An example is steady if all its loads are."),
         Column("examples", "The number of examples of this kind."),
@@ -90,6 +93,7 @@ def by_kind(steady: KindScore, switching: KindScore) -> Table:
 
 
 def of_intervals(intervals: list[Interval]) -> Table:
+    """A row for each time that an appliance ran."""
     columns = [
         Column("appliance", "Its label, or (unknown) for a device that the run does not know."),
         Column("device", "Its own name, which it keeps from run to run."),
@@ -118,8 +122,8 @@ def of_intervals(intervals: list[Interval]) -> Table:
     return Table("", columns, rows)
 
 
-def of_totals(totals: list[Total], rest: float, measured: float) -> Table:
-    """`rest` and `measured` are in watt-hours."""
+def of_totals(totals: list[Total], rest: WattHours, measured: WattHours) -> Table:
+    """The energy of each appliance and of the rest, with its share of the measured energy."""
     columns = [
         Column("appliance", "A label, an unknown device, or the rest, which is no run's."),
         Column("runs", "The number of its intervals."),
@@ -127,18 +131,19 @@ def of_totals(totals: list[Total], rest: float, measured: float) -> Table:
         Column("energy", "Their energy in all.", "Wh", ",.2f"),
         Column("share", "Of the measured energy.", format=".1%"),
     ]
-    rows = [(t.device or t.label, t.runs, t.seconds, t.watt_hours) for t in totals]
-    return Table(
-        "Totals",
-        columns,
-        [
-            [*row, row[-1] / measured if measured > 0 else None]
-            for row in [*rows, ("(rest)", None, None, rest)]
-        ],
-    )
+
+    def share(energy: WattHours) -> float | None:
+        return energy / measured if measured > 0 else None
+
+    rows: list[list[object]] = [
+        [t.device or t.label, t.runs, t.seconds, t.watt_hours, share(t.watt_hours)] for t in totals
+    ]
+    rows.append(["(rest)", None, None, rest, share(rest)])
+    return Table("Totals", columns, rows)
 
 
 def of_following(title: str, heading: str, scores: dict[str, FollowingScore]) -> Table:
+    """The scores on whole homes. `heading` names the first column, which holds the keys."""
     columns = [
         Column(heading, "What is scored."),
         Column("F1", "2 TP / (2 TP + FP + FN) over every pair of a second and a label."),
