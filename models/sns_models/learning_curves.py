@@ -10,7 +10,8 @@ def learning_section(outcome: Outcome) -> list[str]:
     """The parts of an HTML page that show how the run was trained."""
     training = (
         f"{outcome.parameters:,} parameters, trained for {outcome.steps:,} steps in "
-        f"{outcome.seconds / 60:.1f} minutes ({outcome.hardware}), until {outcome.stopped_by}."
+        f"{outcome.seconds / 60:.1f} minutes ({outcome.hardware_in_words()}), until "
+        f"{outcome.stopped_by}."
     )
     curves = html.image("Learning curves", _draw_learning(outcome))
     return [html.heading("Learning curves"), curves, html.paragraph(training)]

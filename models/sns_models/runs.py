@@ -8,7 +8,7 @@ import secrets
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
 import safetensors
 import safetensors.torch
@@ -30,6 +30,8 @@ REPLACEMENT = ".replacement"
 """A run that overwrites another is trained in this folder, inside the folder of the old run."""
 OUR_REPORT = re.compile(rb"<!doctype html>.*<h2>Learning curves</h2>.* minutes \(.*</p>", re.DOTALL)
 """This pattern recognises a report as ours, even after the run's folder has been copied."""
+
+_PRECISIONS = {"32-true": "float32", "bf16-mixed": "mixed bfloat16", "16-mixed": "mixed float16"}
 
 Tensors: TypeAlias = dict[str, torch.Tensor]
 
@@ -76,6 +78,11 @@ class Outcome(BaseModel):
     """The probabilities above which a label counts as on, as tuned on the validation data."""
     history: list[Point]
 
+    def hardware_in_words(self) -> str:
+        """`hardware`, with a plain name in the place of Lightning's code for the precision."""
+        devices, comma, precision = self.hardware.rpartition(", ")
+        return devices + comma + _PRECISIONS.get(precision, precision)
+
 
 class Source(BaseModel):
     """Where the code of a model from outside the zoo was. Nothing is ever imported from here."""
@@ -118,6 +125,9 @@ class Record(BaseModel):
 
 class RunFacts(BaseModel):
     """What a run remembers about its training data. Each task adds labels, scaling and so on."""
+
+    score_meaning: ClassVar[str] = "higher for a better model"
+    """What the task's validation score is, as the end of a sentence."""
 
     simulated: bool
 
@@ -188,7 +198,9 @@ class Run(Result):
         outcome = self.outcome
         lines = [
             f"Trained {outcome.parameters:,} parameters on {outcome.examples:,} examples in "
-            f"{outcome.seconds / 60:.1f} minutes ({outcome.hardware}), until {outcome.stopped_by}."
+            f"{outcome.seconds / 60:.1f} minutes ({outcome.hardware_in_words()}), until "
+            f"{outcome.stopped_by}.",
+            f"The validation score is {self.facts.score_meaning}.",
         ]
         if outcome.compiled:
             lines.append("The step was compiled.")

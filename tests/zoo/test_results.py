@@ -5,6 +5,8 @@ import pytest
 
 import sns_models
 from sns_fast.toolkit import to_html, to_text
+from sns_models.waveforms.figures import draw_by_loads
+from sns_models.waveforms.rows import LoadsScore
 from tests.zoo.conftest import home
 
 
@@ -37,3 +39,19 @@ def test_a_run_gives_its_facts_by_their_type(run):
     assert loaded.facts_as(sns_models.WaveformFacts).labels == ["fan", "kettle", "laptop"]
     with pytest.raises(sns_models.RunError, match="another kind of data"):
         loaded.facts_as(sns_models.PowerFacts)
+
+
+def test_a_run_says_in_plain_words_how_it_was_trained_and_scored(run):
+    loaded = sns_models.load_run(run)
+    trained, meaning, *_ = loaded.summary()
+    assert "(1 x CPU, float32)" in trained
+    assert "mean F1" in meaning
+    assert loaded.to_json()["hardware"] == "1 x CPU, 32-true"
+
+
+def test_a_single_number_of_loads_does_not_fill_its_picture():
+    score = LoadsScore(examples=9, f1=0.8, baseline_f1=0.4, steady_f1=None)
+    (axes,) = draw_by_loads({2: score}, "model").axes
+    left, right = axes.get_xlim()
+    assert left < 2 < right
+    assert axes.patches[0].get_width() < (right - left) / 5

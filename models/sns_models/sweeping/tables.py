@@ -33,13 +33,13 @@ def of_mixtures(means: Sequence[Mean]) -> list[Table]:
             "F1 by label",
             sorted((mean for mean in f1 if mean.label), key=lambda mean: mean.label or ""),
             {"Label": lambda mean: mean.label},
-            Column("Always on", "The F1 of saying that it is always on."),
+            Column("Everything on", "The F1 of saying that everything is on."),
         ),
         _side_by_side(
             "F1 by the number of labels on",
             sorted((mean for mean in f1 if mean.w), key=lambda mean: mean.w or 0),
             {"w": lambda mean: mean.w},
-            Column("All on", "The F1 of saying that everything is on."),
+            Column("Everything on", "The F1 of saying that everything is on."),
         ),
     ]
 

@@ -1,6 +1,6 @@
 """What a run on waveforms remembers about its training data."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated, ClassVar, TypeAlias
 
 import numpy as np
 from pydantic import BaseModel, Field, FiniteFloat, PositiveFloat, PositiveInt
@@ -36,6 +36,8 @@ class TaughtDevice(BaseModel):
 
 class WaveformFacts(RunFacts):
     """What a waveform model's training data was like. A network is built from these facts."""
+
+    score_meaning: ClassVar[str] = "the mean F1 of the examples, from 0 to 1"
 
     labels: list[Label]
     """The labels, in the order of the network's outputs."""

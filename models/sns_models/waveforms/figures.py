@@ -10,6 +10,7 @@ from sns_fast.toolkit import Seconds, Watts, styled
 from sns_models.waveforms.rows import Confusion, Interval, LabelScore, LoadsScore, Power
 
 _QUIETEST_LABELS = 10
+_FEWEST_BARS = 6
 _CONFUSED_LABELS = 30
 _UNKNOWN_DEVICES = 6
 _LONGEST_IN_SECONDS: Seconds = 7200  # The time of a longer recording is shown in hours.
@@ -32,6 +33,10 @@ def draw_by_loads(by_w: dict[int, LoadsScore], model: str) -> Figure:
     if steady:
         axes.plot(list(steady), list(steady.values()), "D", color="black", label="all steady")
     axes.set(xlabel="loads at once, w", ylabel="mean F1", xticks=loads, ylim=(0, 1.08))
+    # The axis has room for several bars, or a single one would fill the whole picture.
+    middle = (min(loads) + max(loads)) / 2
+    width = max(max(loads) - min(loads) + 1.5, _FEWEST_BARS)
+    axes.set_xlim(middle - width / 2, middle + width / 2)
     figure.legend(loc="outside upper right", ncols=3, frameon=False)
     return figure
 

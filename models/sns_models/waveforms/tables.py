@@ -43,8 +43,8 @@ def by_label(labels: dict[str, LabelScore]) -> Table:
     ]
     if any(score.mae is not None for score in labels.values()):
         mae = "The mean absolute error of its mean power in a window, with 0 W if it is not named."
-        columns.append(Column("MAE", mae, "W"))
-        columns.append(Column("MAE of zero", "The same error for always saying 0 W.", "W"))
+        columns.append(Column("MAE", mae, "W", ",.1f"))
+        columns.append(Column("MAE of zero", "The same error for always saying 0 W.", "W", ",.1f"))
         for row, score in zip(rows, labels.values(), strict=True):
             row += [score.mae, score.mae_of_zero]
     return Table("By label", columns, rows)
