@@ -39,6 +39,7 @@ plugins:
               returns_named_value: false
             docstring_section_style: list
             filters: ["!^_", "^__(call|getitem|len)__$"]
+            inherited_members: true
             members_order: source
             merge_init_into_class: true
             separate_signature: true
