@@ -36,7 +36,6 @@ plugins:
             allow_inspection: false # the source is read and never imported, so torch is not needed
             docstring_options:
               returns_multiple_items: false
-              returns_named_value: false
             docstring_section_style: list
             filters: ["!^_", "^__(call|getitem|len)__$"]
             inherited_members: true

@@ -14,6 +14,23 @@ STUBS = {
     "sns_fast.toolkit": "sns_fast/toolkit.pyi",
 }
 PROGRAMS = {"sns-fast": "sns_cli.main", "models": "sns_cli.models"}
+INTRODUCTION = """\
+[The overview](../api.md) groups these names by their purpose.
+
+Some examples read files. These commands make them from simulated data:
+
+```sh
+sns-fast generate demo.zarr
+sns-fast normalize simulated --out library.zarr
+sns-fast homes homes.zarr --recipes-only
+sns-fast power import simulated --out houses.zarr
+models train harmonic demo.zarr --out run --minutes 2
+models train tcn houses.zarr --out tcn --minutes 2
+```
+
+`my-lab`, `kitchen.flac` and `my-meter.csv` stand for your own [recordings](../recordings.md) and
+your own [meter's export](../power.md).
+"""
 
 
 def on_files(files, config):
@@ -40,8 +57,7 @@ def package_page(package, stub):
     names = [alias.asname for statement in imports for alias in statement.names]
     names.sort(key=lambda name: (name[0].isupper(), name))
     entries = [f"::: {package}.{name}" for name in names if f"{package}.{name}" not in STUBS]
-    introduction = "[The overview](../api.md) groups these names by their purpose."
-    return "\n\n".join([f"# {package}", introduction, *entries])
+    return "\n\n".join([f"# {package}", INTRODUCTION, *entries])
 
 
 def program_page(program, module):
