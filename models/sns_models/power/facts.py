@@ -1,6 +1,6 @@
 """What a run on household power keeps of its data. None of it is a reading."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
@@ -54,6 +54,8 @@ class KnownHouse(BaseModel):
 
 class PowerFacts(RunFacts):
     """What the training houses were like, and how the network reads a series."""
+
+    score_meaning: ClassVar[str] = "the loss with a minus sign, so a score nearer to 0 is better"
 
     appliances: dict[Label, ApplianceFacts]
     """What was fitted to each appliance. The network's outputs are in this order."""
