@@ -8,7 +8,7 @@ from sns_fast.base.units import Array
 
 
 def digest_of(*parts: Array | str) -> str:
-    """A 128-bit digest, in hexadecimal."""
+    """A 128-bit digest of the bytes of some arrays and texts, in hexadecimal."""
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part.encode() if isinstance(part, str) else np.ascontiguousarray(part).data)

@@ -1,4 +1,4 @@
-"""Mistakes that a user can mend. Each message names the file and the cause."""
+"""Errors that a user can put right. Each message names the file and the cause."""
 
 import os
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
-"""What is raised by parsing and walking metadata that has not the expected shape."""
+"""The errors that Python raises when metadata is parsed and does not have the expected shape."""
 
 
 class SnsError(Exception):
@@ -41,8 +41,10 @@ def cause_of(error: BaseException) -> str:
 def without_secrets(message: str) -> str:
     """Another library's message, with passwords in URLs and secrets of the environment hidden."""
     for name, value in os.environ.items():
+        # A shorter value would also match ordinary words of the message.
         if len(value) >= 6 and re.search("KEY|SECRET|TOKEN|PASSWORD", name):
             message = message.replace(value, "***")
+    # A URL may hold a secret before its @ and in its query.
     return re.sub(r"(?<=://)[^/\s]*@|(?<=\?)[^\s\"']+", "***", message)
 
 
@@ -55,8 +57,17 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
     Returns:
         The end of an error message, which offers the nearest choice or else lists them all.
+
+    Examples:
+        >>> import sns_fast
+        >>> sns_fast.toolkit.suggest("ketle", ["fan", "kettle"])
+        "did you mean 'kettle'?"
+        >>> sns_fast.toolkit.suggest("oven", ["fan", "kettle"])
+        'choose from fan, kettle'
     """
     known = list(choices)
     if nearest := get_close_matches(word, known, n=1):
         return f"did you mean {nearest[0]!r}?"
-    return f"choose from {', '.join(known)}" if known else "there are none to choose from"
+    if not known:
+        return "there are none to choose from"
+    return f"choose from {', '.join(known)}"

@@ -17,20 +17,29 @@ from typing import BinaryIO, TypeAlias
 from sns_fast.base.errors import SourceError, cause_of
 from sns_fast.base.nested import SeekableMember
 from sns_fast.base.text.lines import decode
+from sns_fast.base.units import Bytes
 
-MAX_FILE_BYTES = 2**31
-MAX_METADATA_BYTES = 2**26
-MAX_NESTED_BYTES = 2**33
-_DEPTH = 3
-_CHUNK_BYTES = 2**16
+MAX_FILE_BYTES: Bytes = 2**31
+MAX_METADATA_BYTES: Bytes = 2**26
+MAX_NESTED_BYTES: Bytes = 2**33
+_DEEPEST_FOLDER = 3
+_CHUNK_BYTES: Bytes = 2**16
+# A compressed file is recognised by its first three bytes.
 _OPENERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {
     b"\x1f\x8b\x08": gzip.GzipFile,
     b"BZh": bz2.BZ2File,
     b"\xfd7z": lzma.LZMAFile,
 }
 ARCHIVE_DAMAGE = (
-    *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(EOFError, RuntimeError, KeyError, ValueError, OverflowError, struct.error),
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    struct.error,
+    EOFError,
+    RuntimeError,
+    KeyError,
+    ValueError,
+    OverflowError,
 )
 """What the standard library raises on a damaged archive."""
 
@@ -42,19 +51,20 @@ class File:
     path: Path
     member: str | None = None
     nested: str | None = None
-    """The archive, within that at `path`, that holds the member."""
+    """The name of an inner archive, if the member lies in an archive within the one at `path`."""
 
     def __str__(self) -> str:
         return "/".join(filter(None, (str(self.path), self.nested, self.member)))
 
-    def read_bytes(self, limit: int = MAX_FILE_BYTES) -> bytes:
-        """The contents. Any failure is an OSError."""
+    def read_bytes(self, limit: Bytes = MAX_FILE_BYTES) -> bytes:
+        """Read the whole file. Any failure, or a size over `limit`, raises an OSError."""
         if self.member is None:
             _check_size(self.path.stat().st_size, limit)
             return self.path.read_bytes()
         try:
             archive = _archive(self.path, self.nested)
-            _check_size(size := archive.getinfo(self.member).file_size, limit)
+            size = archive.getinfo(self.member).file_size
+            _check_size(size, limit)
             with archive.open(self.member) as member:
                 # Without a size, zipfile inflates all there is, whatever the directory states.
                 return member.read(size + 1)
@@ -62,11 +72,11 @@ class File:
             raise OSError(f"damaged archive: {error}") from None
 
     def open(self) -> BinaryIO:
-        """A file on disk as it is; a member of an archive in memory, where seeking is cheap."""
+        """Open the file. A member of an archive is read into memory, where seeking is cheap."""
         return io.BytesIO(self.read_bytes()) if self.member else self.path.open("rb")
 
     def read_text(self) -> str:
-        """The contents of a metadata file, without which the source is of no use."""
+        """Read a metadata file. A failure raises `SourceError`, since the source needs the file."""
         try:
             return decode(self.read_bytes(MAX_METADATA_BYTES))
         except (OSError, ValueError) as error:
@@ -77,10 +87,11 @@ Tree: TypeAlias = dict[PurePosixPath, File]
 
 
 def list_tree(root: Path) -> Tree:
-    """The files near the top of a folder or archive, by their path within it.
+    """List the files in a folder or an archive, by their path within it.
 
-    An archive in a folder is listed as if unpacked where it lies; real files win over its members.
-    An archive within an archive is listed too, but archives that are nested deeper are not.
+    Only the top few levels of a folder are searched. An archive in a folder is listed as if it had
+    been unpacked where it lies, and a real file takes the place of a member with the same path. An
+    archive within an archive is listed too, but archives that are nested deeper are not.
     """
     if root.is_file():
         return _members(root, PurePosixPath())
@@ -88,8 +99,10 @@ def list_tree(root: Path) -> Tree:
     plain: Tree = {}
     for folder, children, names in os.walk(root, followlinks=True):
         inside = PurePosixPath(Path(folder).relative_to(root).as_posix())
-        deep = len(inside.parts) >= _DEPTH
-        children[:] = [] if deep else sorted(filter(_is_content, children))
+        if len(inside.parts) < _DEEPEST_FOLDER:
+            children[:] = sorted(filter(_is_content, children))
+        else:
+            children.clear()
         for name in sorted(filter(_is_content, names)):
             if name.lower().endswith(".zip"):
                 packed |= _members(Path(folder, name), inside)
@@ -103,7 +116,8 @@ def read_unpacked(path: Path) -> bytes:
     with path.open("rb") as packed:
         magic = packed.read(3)
     if path.suffix.lower() == ".zip" and magic not in _OPENERS:
-        if len(members := list(list_tree(path).values())) != 1:
+        members = list(list_tree(path).values())
+        if len(members) != 1:
             raise OSError(f"holds {len(members)} files, not one; unpack it")
         return members[0].read_bytes()
     if magic not in _OPENERS:
@@ -120,6 +134,7 @@ def read_unpacked(path: Path) -> bytes:
 
 
 def _members(path: Path, inside: PurePosixPath, nested: str | None = None) -> Tree:
+    """List an archive, or the archive `nested` in it, as if it were unpacked at `inside`."""
     try:
         archive = _archive(path, nested)
         listed = sorted(archive.namelist())
@@ -132,7 +147,8 @@ def _members(path: Path, inside: PurePosixPath, nested: str | None = None) -> Tr
     for name in listed:
         # PowerShell writes its own separators into an archive.
         within = PurePosixPath(name.replace("\\", "/"))
-        if not within.name or name.endswith(("/", "\\")) or not all(map(_is_content, within.parts)):
+        is_folder = not within.name or name.endswith(("/", "\\"))
+        if is_folder or not all(map(_is_content, within.parts)):
             continue
         if not nested and name.lower().endswith(".zip"):
             packed |= _members(path, inside / within.parent, name)
@@ -142,10 +158,11 @@ def _members(path: Path, inside: PurePosixPath, nested: str | None = None) -> Tr
 
 
 def _is_content(name: str) -> bool:
+    """Whether a name is neither hidden nor that of the folder which macOS adds to an archive."""
     return not name.startswith((".", "__MACOSX"))
 
 
-def _check_size(size: int, limit: int) -> None:
+def _check_size(size: Bytes, limit: Bytes) -> None:
     if size > limit:
         stated = f"{limit >> 30} GiB" if limit >= 2**30 else f"{limit >> 20} MiB"
         raise OSError(f"larger than the limit of {stated}")

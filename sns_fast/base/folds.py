@@ -29,6 +29,15 @@ def deal_folds(
 
     Returns:
         The fold of each tested member, from 0 to `folds - 1`.
+
+    Examples:
+        Each of the two folds tests one kettle. The only fan always stays in training.
+
+        >>> import sns_fast
+        >>> labels = {"old kettle": ["kettle"], "new kettle": ["kettle"], "desk fan": ["fan"]}
+        >>> fold_of = sns_fast.toolkit.deal_folds(labels, folds=2)
+        >>> sorted(fold_of), sorted(fold_of.values())
+        (['new kettle', 'old kettle'], [0, 1])
     """
     members: dict[str, list[str]] = defaultdict(list)
     for name in sorted(labels, key=lambda name: key_of(seed, "folds", name)):
@@ -47,6 +56,7 @@ def deal_folds(
         if name in untested:
             continue
         own = sorted(labels[name])
+        # A member goes to the fold that has the least of its labels, and in a tie to the smallest.
         load_of_fold = [
             (sum(counts[label][fold] / len(members[label]) for label in own), sizes[fold])
             for fold in range(folds)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 MAX_LABELS = 4096
 
-# A label with no synonym is listed so that `RiceCooker` gets its word break.
+# Some labels have no synonym. They are listed so that `RiceCooker` becomes `rice_cooker`.
 _SYNONYMS = {
     "air_conditioner": ("ac", "air_conditioning"),
     "coffee_machine": ("coffee_maker",),
@@ -36,6 +36,7 @@ def folded(text: str) -> str:
 @lru_cache(4 * MAX_LABELS)
 def words(text: str) -> str:
     """`text` as lower-case words of any script, joined by underscores."""
+    # Letters, marks (such as accents) and numbers are kept. Anything else separates two words.
     spaced = "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in folded(text))
     return "_".join(spaced.split())
 
@@ -56,7 +57,10 @@ class LabelNames:
 
     def __call__(self, text: str) -> str:
         label = _BUILT_IN.get(_key(text), words(text))
-        if target := self._extra.get(_key(text)) or self._extra.get(_key(label)):
-            # A target that is itself renamed, as in `cfl = "cfl"`, is meant as written.
-            return target if _key(target) in self._extra else _BUILT_IN.get(_key(target), target)
-        return label
+        target = self._extra.get(_key(text)) or self._extra.get(_key(label))
+        if not target:
+            return label
+        if _key(target) in self._extra:
+            # The user has listed this target too, as in `cfl = "cfl"`, so it is meant as written.
+            return target
+        return _BUILT_IN.get(_key(target), target)

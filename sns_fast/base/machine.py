@@ -11,6 +11,7 @@ import psutil
 from threadpoolctl import threadpool_limits
 
 from sns_fast.base.errors import ConfigError
+from sns_fast.base.units import Bytes
 
 POOL_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -19,7 +20,7 @@ POOL_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
     "POLARS_MAX_THREADS",
 )
-"""These size the thread pools of other libraries, each of which reads its own once, as it loads."""
+"""The variables that size the thread pools of other libraries. Each is read once, on import."""
 
 worker_limit: ContextVar[int | None] = ContextVar("worker_limit", default=None)
 """The `workers` of the job that is running, if it was given."""
@@ -30,6 +31,7 @@ _CONTROL_GROUPS = Path("/sys/fs/cgroup")
 
 
 def check_workers(workers: int | None) -> None:
+    """Raise a `ConfigError` if the number of workers is given and out of range."""
     if workers is not None and not 1 <= workers <= _MAX_WORKERS:
         raise ConfigError(f"workers must be from 1 to {_MAX_WORKERS}, not {workers}")
 
@@ -41,7 +43,7 @@ def limited_to(workers: int | None) -> Iterator[None]:
     if workers is None:
         yield
         return
-    from numcodecs import blosc  # imported late, since worker processes never need it
+    from numcodecs import blosc  # It is imported late, since worker processes never need it.
 
     # Any of the workers may call Blosc or BLAS, so these get no threads of their own.
     token, blosc_threads = worker_limit.set(workers), blosc.set_nthreads(1)
@@ -55,7 +57,10 @@ def limited_to(workers: int | None) -> Iterator[None]:
 
 @contextmanager
 def pools_of(threads: int) -> Iterator[None]:
-    """Limit the threads of the libraries that first load in the block. The limit outlasts it."""
+    """Limit the thread pools of the libraries that are first imported within the block.
+
+    Those libraries keep the limit after the block, but the environment is restored.
+    """
     before = {name: os.environ.pop(name, "") for name in POOL_VARIABLES}
     for name, value in before.items():
         already_lower = value.isdigit() and 0 < int(value) < threads
@@ -75,6 +80,7 @@ def cores() -> int:
     else:
         counts = [os.cpu_count() or 1]
     for group in _control_groups("cpu"):
+        # Version 2 of cgroups has the quota and its period in one file, and version 1 in two.
         limit = _numbers(group / "cpu.max")
         limit += _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
         if len(limit) == 2:
@@ -85,7 +91,7 @@ def cores() -> int:
     return min(counts)
 
 
-def free_memory() -> int:
+def free_memory() -> Bytes:
     """The bytes that this process and its children may still take."""
     held = psutil.Process().memory_info().rss
     amounts = [psutil.virtual_memory().available]
@@ -95,7 +101,7 @@ def free_memory() -> int:
     return int(max(min(amounts), 0))
 
 
-def room_for(bytes_each: int) -> int:
+def room_for(bytes_each: Bytes) -> int:
     """How many workers fit in half of the free memory, and at least one.
 
     The other half is left for what they make.
@@ -118,7 +124,7 @@ def _control_groups(controller: str) -> Iterator[Path]:
 
 
 def _numbers(path: Path) -> list[int]:
-    """The numbers in a cgroup's file, less the `max` and -1 that stand for no limit."""
+    """The numbers in a cgroup's file. `max` and -1 stand for no limit, and are left out."""
     try:
         return [int(word) for word in path.read_bytes().split() if word.isdigit()]
     except OSError:

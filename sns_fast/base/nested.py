@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-_LOCAL_HEADER = struct.Struct("<26xHH")  # which ends with the lengths of the name and the extras
-_CHUNK_BYTES = 2**16
-_LEAST_SPACING = 2**20
-_MOST_CHECKPOINTS = 512  # each holds about 40 kB
+from sns_fast.base.units import Bytes
+
+# A member's header ends with the lengths of the name and of the extra field that follow it.
+_LOCAL_HEADER = struct.Struct("<26xHH")
+_CHUNK_BYTES: Bytes = 2**16
+_LEAST_SPACING: Bytes = 2**20
+_MOST_CHECKPOINTS = 512  # Each holds about 40 kB.
 
 
-def start_of_member(archive: BinaryIO, member: zipfile.ZipInfo) -> int:
+def start_of_member(archive: BinaryIO, member: zipfile.ZipInfo) -> Bytes:
     """Where a member's bytes begin in its archive, which only its own header tells."""
     archive.seek(member.header_offset)
     lengths: tuple[int, int] = _LOCAL_HEADER.unpack(archive.read(_LOCAL_HEADER.size))
@@ -26,8 +29,10 @@ def start_of_member(archive: BinaryIO, member: zipfile.ZipInfo) -> int:
 class _Checkpoint:
     """A place from which inflating can go on."""
 
-    unpacked: int
-    packed: int
+    unpacked: Bytes
+    """The position in the member's contents."""
+    packed: Bytes
+    """The position in the outer archive."""
     inflater: Any
 
 
@@ -55,7 +60,8 @@ class SeekableMember(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        position = (0, self._position, self._member.file_size)[whence] + offset
+        origins = {io.SEEK_SET: 0, io.SEEK_CUR: self._position, io.SEEK_END: self._member.file_size}
+        position = origins[whence] + offset
         if position < 0:
             raise OSError("it is too short")
         self._position = position
@@ -73,7 +79,8 @@ class SeekableMember(io.RawIOBase):
         self._position += len(data)
         return data
 
-    def _inflate(self, file: io.BufferedReader, begin: int, end: int) -> bytes:
+    def _inflate(self, file: io.BufferedReader, begin: Bytes, end: Bytes) -> bytes:
+        """Inflate the member's bytes `begin:end`, from the last known state before them."""
         before = bisect_right(self._checkpoints, begin, key=lambda point: point.unpacked) - 1
         point = self._checkpoints[before]
         if point.unpacked < self._latest.unpacked <= begin:

@@ -2,6 +2,9 @@
 
 A file that is there already is replaced only if the same command wrote it and no one has changed it
 since, or if the user asks. An input is never replaced.
+
+To know its own files, a command leaves a mark on each. The mark holds the command's name, the
+digest of the contents, and whether the file lay "inside" an input folder or "apart" from them all.
 """
 
 import errno
@@ -21,17 +24,31 @@ _ATTRIBUTE = "user.sns-fast"
 
 
 class Output:
-    """A file to be written. Making one checks the path, so do that before the work.
+    """A file to be written. The path is checked when this is made, so make it before the work.
 
     Args:
-        path: As the user gave it. A symbolic link is followed.
+        path: The file, as the user gave it. A symbolic link is followed.
         command: The name under which a later run knows the file as its own, such as "plot".
-        inputs: The files, folders and stores that the command reads. What is no path, such as an
-            array or None, is passed over.
-        overwrite: Replace any file but an input.
-        looks_ours: Tells from the contents of a file with no mark whether the command wrote it.
-            It is for files that we name in our own folders, which are often copied or older.
-        error: What to raise.
+        inputs: The files, folders and stores that the command reads. Anything that is not a path,
+            such as an array or None, is ignored.
+        overwrite: Whether to replace any file that is not an input.
+        looks_ours: A function that tells from the contents of a file with no mark whether the
+            command wrote it. It is for files that we name in our own folders, which are often
+            copied or older.
+        error: The class of the error that is raised if the file may not or cannot be written.
+
+    Examples:
+        >>> import sns_fast
+        >>> sns_fast.toolkit.Output("notes.txt", "note").write(b"first")
+        >>> sns_fast.toolkit.Output("notes.txt", "note").write(b"second")
+
+        Another command may not replace that file.
+
+        >>> try:
+        ...     sns_fast.toolkit.Output("notes.txt", "plot")
+        ... except sns_fast.SnsError as error:
+        ...     print(str(error).split(";")[0])
+        notes.txt: exists, and is not as `plot` left it
     """
 
     def __init__(
@@ -85,12 +102,12 @@ class Output:
             with suppress(OSError):
                 temporary.unlink(missing_ok=True)
                 for folder in new_folders:
-                    folder.rmdir()  # only if it is empty, because the writing failed
+                    folder.rmdir()  # This succeeds only if the writing failed and left it empty.
 
     def _put_in_place(self, temporary: Path) -> None:
         with temporary.open("rb+") as file:
             os.fsync(file.fileno())
-        self._check()  # again, as the work may have been long
+        self._check()  # The work may have taken long, and a file may have appeared meanwhile.
         place = "inside" if self._lies_in_an_input() else "apart"
         _set_mark(temporary, self._target, self._mark(temporary, place))
         with suppress(OSError):
@@ -113,7 +130,7 @@ class Output:
         if any(_is_same(target, source) for source in self._inputs):
             raise self._error(f"{self.path}: this is the input itself, so it is never replaced")
         mark = _get_mark(target)
-        # A result that was put beside its input is no input, although it now lies in that folder.
+        # A result that was written into an input folder does not become an input by lying there.
         if mark and mark == self._mark(target, "inside"):
             return
         for source in self._inputs:
@@ -158,7 +175,7 @@ def holds(folder: PathName, path: PathName) -> bool:
     wanted, seen = target.stat(), set()
     for parent, children, names in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:
-            children.clear()  # a link has led back here
+            children.clear()  # A link has led back to a folder that was already searched.
             continue
         seen.add(real)
         for name in (*children, *names):

@@ -1,16 +1,16 @@
-"""Find the files that a list names, though it was written on another system."""
+"""Find the files that a list names, even if the list was written on another operating system."""
 
 import os
 import posixpath
 import re
 from contextlib import suppress
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 from sns_fast.base.labels import folded
 
 _WINDOWS_ROOT = re.compile(r"[A-Za-z]:/|//")
-_DEEPEST = 32
+_MOST_SHARED_FOLDERS = 32
 
 
 class ListedFiles:
@@ -26,13 +26,17 @@ class ListedFiles:
         # Absolute paths from Windows all lose the same leading folders, so that no row can find
         # the file of another. The length of that prefix is the one that finds the most files.
         levels = zip(*(map(folded, parts[:-1]) for parts in foreign), strict=False)
-        shared = list(takewhile(lambda names: len(set(names)) == 1, islice(levels, _DEEPEST)))
+        shared_folders = 0
+        for names in islice(levels, _MOST_SHARED_FOLDERS):
+            if len(set(names)) > 1:
+                break
+            shared_folders += 1
 
         def files_found(prefix: int) -> int:
             shortened = ("/".join(parts[prefix:]) for parts in foreign)
             return sum(self._spelling_on_disk(name) is not None for name in shortened)
 
-        self._prefix_parts = max(range(len(shared) + 1), key=files_found)
+        self._prefix_parts = max(range(shared_folders + 1), key=files_found)
 
     def find(self, listed: str) -> tuple[str, bool]:
         """The file's path from the folder as it is spelt there, and whether it exists."""
@@ -42,9 +46,11 @@ class ListedFiles:
         return found or name, found is not None
 
     def _is_foreign(self, name: str) -> bool:
+        """Whether this is an absolute path from Windows that does not exist on this machine."""
         return bool(_WINDOWS_ROOT.match(name)) and not os.path.isfile(name)
 
     def _spelling_on_disk(self, name: str) -> str | None:
+        """The path as it is spelt on the disk, or None if there is no such file."""
         if os.path.isfile(os.path.join(self._folder, name)):
             return name
         parts: list[str] = []
@@ -60,6 +66,7 @@ class ListedFiles:
         return "/".join(parts) if os.path.isfile(self._folder.joinpath(*parts)) else None
 
     def _listing(self, folder: Path) -> dict[str, list[str]]:
+        """The names in a folder, grouped by their `folded` spelling."""
         if folder not in self._listings:
             self._listings[folder] = {}
             with suppress(OSError):

@@ -4,11 +4,21 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 Progress: TypeAlias = Callable[[str, int, int], None]
-"""Called with the stage's name, the units done, and the units in all."""
+"""A function that is called with the stage's name, the units done, and the total of units."""
 
 
 def silent(stage: str, done: int, total: int) -> None:
-    """A `Progress` that reports nothing, and so ignores its arguments."""
+    """Report nothing. This is the default `Progress` of every job.
+
+    Args:
+        stage: The stage's name.
+        done: The units of work that are finished.
+        total: The units of work in the stage.
+
+    Examples:
+        >>> import sns_fast
+        >>> sns_fast.toolkit.silent("reading", 1, 10)
+    """
 
 
 def counter(progress: Progress, stage: str, total: int) -> Callable[[int], None]:
@@ -21,6 +31,13 @@ def counter(progress: Progress, stage: str, total: int) -> Callable[[int], None]
 
     Returns:
         A function to call with the number of units that have just been finished.
+
+    Examples:
+        >>> import sns_fast
+        >>> advance = sns_fast.toolkit.counter(print, "reading", total=10)
+        reading 0 10
+        >>> advance(4)
+        reading 4 10
     """
     done = 0
 

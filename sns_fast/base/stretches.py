@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import BoolArray, Int64Array
 
 
-def stretches(holds: Array) -> Array:
+def stretches(holds: BoolArray) -> Int64Array:
     """Find each run of True in a series.
 
     Args:
@@ -13,5 +13,12 @@ def stretches(holds: Array) -> Array:
 
     Returns:
         Integers of shape (runs, 2): each run's first index, and the index after its last.
+
+    Examples:
+        >>> import sns_fast
+        >>> import numpy as np
+        >>> watts = np.array([0, 90, 95, 0, 0, 80])
+        >>> sns_fast.toolkit.stretches(watts > 50).tolist()
+        [[1, 3], [5, 6]]
     """
     return np.flatnonzero(np.diff(holds, prepend=False, append=False)).reshape(-1, 2)

@@ -9,11 +9,11 @@ Result = TypeVar("Result")
 
 
 def ignore(result: object) -> None:
-    """For tasks whose results are not needed."""
+    """Do nothing with a task's result. This is the default `done` of a runner."""
 
 
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    """Lists of `size` items, and then the rest."""
+    """Group the items into lists of `size`. The last list may be shorter."""
     remaining = iter(items)
     while batch := list(itertools.islice(remaining, size)):
         yield batch

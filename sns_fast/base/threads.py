@@ -11,21 +11,24 @@ import numpy as np
 
 from sns_fast.base.machine import check_workers, cores, room_for, worker_limit
 from sns_fast.base.tasks import Item, Result, batched, ignore
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, Bytes
 
-THREAD_BYTES = 100_000_000
+THREAD_BYTES: Bytes = 100_000_000
 """The memory that is counted for each thread."""
 
 _TASKS_PER_GRAPH = 1024
 _EXTRA_WRITING_THREADS = 4
-_FEWEST_SHARED_SAMPLES = 2**22
+_FEWEST_SHARED_SAMPLES = 2**22  # A smaller array is joined faster by one thread.
 
 
 class Threads:
-    """As many threads as `workers`, or as the limit of the running job.
+    """A `Runner` that runs tasks on threads of this process.
 
-    With neither, there is one for each core and, for `writing`, some more that wait for the disk,
-    as far as the memory allows.
+    Args:
+        workers: The number of threads. By default it is the limit of the running job. If that has
+            none, there is one thread for each core, as far as the memory allows.
+        writing: Whether the tasks write files. The default then has some more threads, since these
+            mostly wait for the disk.
     """
 
     remote = False
@@ -46,6 +49,8 @@ class Threads:
         *,
         bulky: bool = False,
     ) -> None:
+        """As `Runner.run`."""
+
         def finished(key: Any, result: Any, *_: Any) -> None:
             done(result)
 
@@ -53,7 +58,11 @@ class Threads:
         # Leaving the pool waits for its tasks, so that nothing is written after an error.
         with ThreadPoolExecutor(self.threads, initializer=inherit_limit) as pool:
             for batch in batched(items, _TASKS_PER_GRAPH):
-                graph: Any = {f"task-{n:06}": (partial(function, i),) for n, i in enumerate(batch)}
+                graph: Any = {
+                    f"task-{number:06}": (partial(function, item),)
+                    for number, item in enumerate(batch)
+                }
+                # Of Dask's five callbacks, the fourth is called after each task.
                 hooks = [(None, None, None, finished, None)]
                 dask.threaded.get(graph, list(graph), pool=pool, callbacks=hooks)
 
@@ -65,7 +74,7 @@ class Threads:
 
 
 def concatenate(arrays: list[Array]) -> Array:
-    """NumPy's `concatenate` on threads, which share the cost of touching new memory."""
+    """Do what NumPy's `concatenate` does, on threads that share the cost of touching new memory."""
     edges = np.cumsum([0, *map(len, arrays)])
     joined = np.empty((edges[-1], *arrays[0].shape[1:]), arrays[0].dtype)
     if joined.size < _FEWEST_SHARED_SAMPLES:

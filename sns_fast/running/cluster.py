@@ -21,6 +21,7 @@ from sns_fast import __version__
 from sns_fast.base.errors import ClusterError, without_secrets
 from sns_fast.base.progress import Progress
 from sns_fast.base.tasks import Item, Result, ignore
+from sns_fast.base.units import Seconds
 from sns_fast.kernels import gpus
 from sns_fast.store.files import Files, temporary_name
 from sns_fast.store.layout import METADATA
@@ -28,17 +29,22 @@ from sns_fast.store.locations import open_files
 
 _TASKS_PER_THREAD = 3
 _TRIES = 3
-_RECOUNT_SECONDS = 1.0
-_FIRST_WARNING_SECONDS = 10.0
-_WARNING_SECONDS = 600.0
+_RECOUNT_SECONDS: Seconds = 1.0
+_FIRST_WARNING_SECONDS: Seconds = 10.0
+_WARNING_SECONDS: Seconds = 600.0
 
 _log = logging.getLogger("sns_fast")
 
 
 class Cluster:
-    """Waits for the first worker, and checks all that are there.
+    """A `Runner` on a cluster. Making one waits for a worker, and checks the workers' versions.
 
-    `tend` is called about once a second while we wait or run, and may end the run by raising.
+    Args:
+        client: The dask.distributed `Client`.
+        device: "cpu" or "cuda". With "cuda", each worker is given a GPU.
+        progress: Told when the cluster has no worker.
+        tend: Called about once a second while we wait or run, so that a batch queue can replace its
+            lost jobs. It may end the run by raising an error.
     """
 
     remote = True
@@ -51,7 +57,7 @@ class Cluster:
         with _explained():
             while not self._count_threads():
                 time.sleep(_RECOUNT_SECONDS / 5)
-        # This is in the standard library, so that it runs on a worker with any version or none.
+        # This function is in the standard library, so it runs even on a worker without sns-fast.
         for worker, found in self._ask(importlib.metadata.version, "sns-fast").items():
             if found != __version__:
                 has = "no sns-fast" if isinstance(found, Exception) else f"sns-fast {found}"
@@ -67,6 +73,7 @@ class Cluster:
         *,
         bulky: bool = False,
     ) -> None:
+        """As `Runner.run`. A task whose worker dies is tried again, a few times."""
         client, remaining = self._client, iter(items)
         running: dict[Any, tuple[Item, int]] = {}
         finishing: Any = as_completed(loop=client.loop)  # type: ignore[no-untyped-call]
@@ -83,7 +90,7 @@ class Cluster:
                 while True:
                     room = max(_TASKS_PER_THREAD * self.threads - len(running), 0)
                     if batch := list(itertools.islice(remaining, room)):
-                        submit(batch, 1)
+                        submit(batch, attempt=1)
                     if not running:
                         return
                     for future, result in self._wait_for(_next_results(client, finishing, bulky)):
@@ -102,6 +109,7 @@ class Cluster:
                     client.cancel(list(running))
 
     def check_store(self, files: Files, *, write: bool) -> None:
+        """As `Runner.check_store`."""
         # The same path may be another disk on a worker, so it must find a file that we just wrote.
         key = temporary_name() if write else METADATA
         with files.explain("cannot write the store"), files.left_as_found():
@@ -109,7 +117,8 @@ class Cluster:
                 if write:
                     files.write(key, b"probe")
                 answers = self._ask(_probe, files.address, key, write)
-                # An identical run that finishes meanwhile sweeps the probe away.
+                # An identical run that finishes meanwhile removes the probe. The workers' answers
+                # then say nothing, so they count only if we can still read it ourselves.
                 with suppress(FileNotFoundError):
                     files.read_tail(key, 1)
                     for worker, answer in answers.items():
@@ -123,12 +132,16 @@ class Cluster:
                     files.remove([key])
 
     def forget(self, clear: Callable[[], None]) -> None:
+        """As `Runner.forget`. A cluster that has gone needs no clearing, so errors are ignored."""
         with suppress(Exception):
             if self._client.status == "running":
                 self._ask(clear)
 
     def _ask(self, function: Callable[..., Any], *arguments: Any, **where: Any) -> dict[str, Any]:
-        """Each worker's answer, or its exception. One that is lost meanwhile is left out."""
+        """Call a function on each worker, and return its answer or its exception by its address.
+
+        A worker that is lost meanwhile is left out.
+        """
         with _explained():
             answers = self._client.run(function, *arguments, on_error="return", **where)
             present = self._client.nthreads()
@@ -139,7 +152,7 @@ class Cluster:
         }
 
     def _wait_for(self, coroutine: Coroutine[Any, Any, Result]) -> Result:
-        """The coroutine's result. It counts the workers meanwhile, to warn if all are gone."""
+        """Wait for a coroutine's result. The workers are counted meanwhile, to warn of none."""
         future = asyncio.run_coroutine_threadsafe(coroutine, self._client.loop.asyncio_loop)
         try:
             while True:
@@ -154,7 +167,7 @@ class Cluster:
         """Count the workers' threads, and say so if there are none."""
         try:
             threads = int(sum(self._client.nthreads().values()))
-        except (RuntimeError, AttributeError):  # a client that has closed itself raises these
+        except (RuntimeError, AttributeError):  # A client that has closed itself raises these.
             raise OSError("the scheduler is gone") from None
         self.threads, self._counted = max(threads, 1), time.monotonic()
         if threads:
@@ -169,7 +182,7 @@ class Cluster:
         return threads
 
     def _share_gpus(self) -> None:
-        """Workers that see the same GPUs take them in turn."""
+        """Give each worker a GPU. Workers that see the same GPUs take them in turn."""
         taken: Counter[Any] = Counter()
         for worker, view in sorted(self._ask(_view_of_gpus).items()):
             answer = self._ask(gpus.take, taken[view], workers=[worker]).get(worker)
@@ -194,11 +207,15 @@ class _VersionChecked:
 
 
 async def _next_results(client: Any, finishing: Any, bulky: bool) -> list[tuple[Any, Any]]:
-    """At least one finished task, each with its result or a `KilledWorker`."""
+    """Wait until a task has finished. Returns each finished one with its result or its death.
+
+    A task whose worker died has a `KilledWorker` as its result.
+    """
     finished = [await anext(finishing), *finishing.next_batch(block=False)]
     with suppress(KilledWorker):
         results = await client.gather(finished, direct=bulky, asynchronous=True)
         return list(zip(finished, results, strict=True))
+    # One of them has lost its worker, so fetch them singly to find out which.
     pairs = []
     for future in finished:
         try:
@@ -210,6 +227,7 @@ async def _next_results(client: Any, finishing: Any, bulky: bool) -> list[tuple[
 
 @contextmanager
 def _explained() -> Iterator[None]:
+    """Turn Dask's errors into a `ClusterError` that says what to do."""
     try:
         yield
     except KilledWorker as error:
@@ -223,6 +241,7 @@ def _explained() -> Iterator[None]:
 
 
 def _probe(address: str, key: str, write: bool) -> str | None:
+    """On a worker, read the file `key` and try writing if asked. Returns what failed, or None."""
     files = open_files(address)
     try:
         files.read_tail(key, 1)
@@ -237,4 +256,5 @@ def _probe(address: str, key: str, write: bool) -> str | None:
 
 
 def _view_of_gpus() -> tuple[str, str | None]:
+    """A value that is equal on workers that see the same GPUs."""
     return socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -14,6 +14,7 @@ from dask.utils import parse_timedelta
 from distributed import SchedulerPlugin
 
 from sns_fast.base.errors import ClusterError, without_secrets
+from sns_fast.base.units import Seconds
 from sns_fast.settings.config import JobQueue
 
 _QUEUES = {
@@ -24,10 +25,17 @@ _QUEUES = {
     "htcondor": "HTCondorCluster",
 }
 _SLURM_ENDINGS = (
-    *("COMPLETED", "CANCELLED", "PREEMPTED", "TIMEOUT", "DEADLINE"),
-    *("FAILED", "BOOT_FAIL", "NODE_FAIL", "OUT_OF_MEMORY"),
+    "COMPLETED",
+    "CANCELLED",
+    "PREEMPTED",
+    "TIMEOUT",
+    "DEADLINE",
+    "FAILED",
+    "BOOT_FAIL",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
 )
-_QUEUE_SECONDS = 30.0  # between questions to the queue, which many users share
+_QUEUE_SECONDS: Seconds = 30.0  # Many users share the queue, so we ask it no more often than this.
 _TRIES = 3
 
 
@@ -37,11 +45,15 @@ def submit_jobs(queue: JobQueue) -> Iterator["Jobs"]:
     import dask_jobqueue
 
     kind = getattr(dask_jobqueue, _QUEUES[queue.kind])
-    if not shutil.which(command := kind.job_cls.submit_command.split()[0]):
+    command = kind.job_cls.submit_command.split()[0]
+    if not shutil.which(command):
         raise ClusterError(f"cluster.kind is {queue.kind}, but {command} is not installed here")
 
     class Job(kind.job_cls):  # type: ignore[misc, name-defined]
-        """dask-jobqueue only logs a refused job, and then waits for it for ever."""
+        """A job that remembers why the queue refused it.
+
+        dask-jobqueue only logs a refused job, and then waits for it for ever.
+        """
 
         refusal: str | None = None
 
@@ -94,7 +106,10 @@ class Jobs:
             name for name in absent if name in left and time.monotonic() > left[name] + patience
         ]
         failed = self._failed([name for name in absent if name not in left])
-        self._failures = 0 if present or lost else self._failures + len(failed)
+        if present or lost:
+            self._failures = 0
+        else:
+            self._failures += len(failed)
         if failed and self._failures >= _TRIES * self._queue.jobs:
             raise ClusterError(
                 f"{self._failures} jobs in a row gave no worker; the last {failed.popitem()[1]}"
@@ -103,7 +118,7 @@ class Jobs:
             self.cluster.sync(self._replace, [*lost, *failed])
 
     def _failed(self, names: list[str]) -> dict[str, str]:
-        """Of these jobs, which have had no worker yet, those that never will, and why."""
+        """Among jobs that have had no worker yet, find those that never will, with the reason."""
         if not names or time.monotonic() < self._asked + _QUEUE_SECONDS:
             return {}
         self._asked = time.monotonic()
@@ -139,6 +154,7 @@ class _WorkerTracker(SchedulerPlugin):
         self._job_of: dict[str, str] = {}
 
     def present(self) -> set[str]:
+        """The names of the jobs that have a worker now."""
         return set(self._job_of.copy().values())
 
     def add_worker(self, scheduler: Any, worker: str) -> None:
@@ -159,7 +175,7 @@ def _slurm_endings(jobs: list[str]) -> dict[str, str]:
             [*command, f"--jobs={','.join(jobs)}"], capture_output=True, timeout=60
         )
     except (OSError, subprocess.TimeoutExpired):
-        return {}  # a busy controller says nothing about the jobs
+        return {}  # A controller that is too busy to answer does not mean that jobs have ended.
     rows = (line.partition(" ") for line in os.fsdecode(answer.stdout).splitlines())
     return {job: state for job, _, state in rows if state in _SLURM_ENDINGS}
 
@@ -171,6 +187,7 @@ def _cause(error: Exception) -> str:
 
 
 def _options(queue: JobQueue) -> dict[str, Any]:
+    """The arguments of dask-jobqueue's cluster: the user's own, over our safe defaults."""
     # Whoever reaches an open scheduler can run code as this user, and clusters are shared.
     options = {"security": True, "shared_temp_directory": os.getcwd(), **queue.options}
     scheduler = {"dashboard_address": "127.0.0.1:0", **options.get("scheduler_options", {})}

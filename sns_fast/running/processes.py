@@ -1,4 +1,4 @@
-"""Run tasks that spend their time in Python: on threads, and in processes where that pays."""
+"""Run tasks that spend their time in Python: on threads, or in processes if that is faster."""
 
 import atexit
 import os
@@ -14,23 +14,25 @@ import dask.config
 from sns_fast.base.machine import cores, room_for
 from sns_fast.base.tasks import Item, Result, ignore
 from sns_fast.base.threads import Threads
+from sns_fast.base.units import Bytes, Seconds
 from sns_fast.running.worker import Worker
 
-PROCESS_BYTES = 300_000_000
+PROCESS_BYTES: Bytes = 300_000_000
 """The memory that is counted for each process."""
 
-_FEWEST_PROCESSES = 3  # on two cores, threads do nearly as well and need no start
-_USEFUL_THREADS = 4  # more than these only fight over the GIL
+_FEWEST_PROCESSES = 3  # On two cores, threads do nearly as well and take no time to start.
+_USEFUL_THREADS = 4  # More threads than these only wait for the GIL.
 _FEWEST_TASKS_PER_PROCESS = 4
-_WORTH_SECONDS = 3.0  # of work left; about twice the time that processes take to start
-_KEPT_SECONDS = 10.0
+# Processes are started if this much work is left. It is about twice the time that they take.
+_WORTH_SECONDS: Seconds = 3.0
+_KEPT_SECONDS: Seconds = 10.0
 
 
 class Processes(Threads):
     """Dask's threads, which hand their tasks to a process each once the job proves long enough.
 
-    Tasks must pickle, and give the same result in either place. Dask's setting `scheduler` takes
-    the choice away, if it is "threads" or "processes".
+    Tasks must be able to be pickled, and must give the same result in either place. If Dask's
+    setting `scheduler` is "threads" or "processes", it decides instead.
     """
 
     def run(
@@ -41,12 +43,11 @@ class Processes(Threads):
         *,
         bulky: bool = False,
     ) -> None:
+        """As `Runner.run`."""
         tasks = list(items)
         scheduler = dask.config.get("scheduler", None)
         count = min(self.threads, cores(), max(room_for(PROCESS_BYTES), _spare.count()))
-        pays = count >= _FEWEST_PROCESSES and len(tasks) >= _FEWEST_TASKS_PER_PROCESS * count
-        possible = os.name == "posix" and sys.executable and not hasattr(sys, "frozen")
-        if not possible or scheduler == "threads" or not (pays or scheduler == "processes"):
+        if not _use_processes(scheduler, count, len(tasks)):
             super().run(function, tasks, done)
             return
         workers = _spare.take(count)
@@ -58,6 +59,16 @@ class Processes(Threads):
             _close(dispatcher.workers)
             raise
         _spare.keep(dispatcher.workers)
+
+
+def _use_processes(scheduler: object, processes: int, tasks: int) -> bool:
+    """Whether so many processes can be started here, and may be worth it for so many tasks."""
+    # A frozen application has no interpreter that could be started again.
+    if os.name != "posix" or not sys.executable or hasattr(sys, "frozen"):
+        return False
+    if scheduler in ("threads", "processes"):
+        return scheduler == "processes"
+    return processes >= _FEWEST_PROCESSES and tasks >= _FEWEST_TASKS_PER_PROCESS * processes
 
 
 class _Dispatcher(Generic[Item, Result]):
@@ -89,6 +100,7 @@ class _Dispatcher(Generic[Item, Result]):
         return result
 
     def _call_here(self, item: Item) -> Result:
+        """Run a task on this thread, and switch to processes if much work seems to be left."""
         began = time.perf_counter()
         result = self._function(item)
         with self._timing:
@@ -107,6 +119,7 @@ class _Spare:
         self.forget()
 
     def forget(self) -> None:
+        """Start again with no processes, and without closing the earlier ones."""
         self._lock = threading.Lock()
         self._workers: list[Worker] = []
         self._timer = threading.Timer(_KEPT_SECONDS, self.close)
@@ -124,6 +137,7 @@ class _Spare:
         return taken
 
     def keep(self, workers: list[Worker]) -> None:
+        """Keep these processes, and close them if no job takes them in time."""
         if not workers:
             return
         with self._lock:

@@ -8,10 +8,10 @@ from sns_fast.store.files import Files
 
 
 class Runner(Protocol):
-    """Something that runs tasks."""
+    """Runs tasks in parallel, on threads or on a cluster. `start_runner` gives one."""
 
     remote: bool
-    """Whether tasks run in other processes, and so must be small and pickle."""
+    """Whether tasks run in other processes. They must then be small, and able to be pickled."""
     threads: int
     """How many tasks can run at once."""
 

@@ -11,7 +11,7 @@ from sns_fast.base.errors import ClusterError, ConfigError, suggest, without_sec
 from sns_fast.base.machine import limited_to
 from sns_fast.base.progress import Progress
 from sns_fast.base.threads import Threads
-from sns_fast.base.units import PathName
+from sns_fast.base.units import PathName, Seconds
 from sns_fast.kernels.cuda import require_gpu
 from sns_fast.running.runner import Runner
 from sns_fast.settings.config import JobQueue
@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 Scheduler: TypeAlias = Union[PathName, "Client", None]
 
-_CONNECT_SECONDS = 30
+_CONNECT_SECONDS: Seconds = 30
+_SCHEDULER_FILE_SECONDS: Seconds = 5
 
 
 @contextmanager
@@ -45,11 +46,21 @@ def start_runner(
 
     Yields:
         The `Runner` of the scheduler or of the queue, or else of threads in this process.
+
+    Examples:
+        >>> import sns_fast
+        >>> from sns_fast.toolkit import silent, start_runner
+        >>> results = []
+        >>> with start_runner(2, None, None, "cpu", silent) as runner:
+        ...     runner.run(abs, [-1, -2, 3], results.append)
+        >>> sorted(results)
+        [1, 2, 3]
     """
     if device not in ("cpu", "cuda"):
         raise ConfigError(f"unknown device {device!r}: {suggest(device, ('cpu', 'cuda'))}")
     with limited_to(workers):
-        if scheduler is None and (queue is None or workers is not None):
+        uses_queue = queue is not None and workers is None
+        if scheduler is None and not uses_queue:
             if device == "cuda":
                 require_gpu()
             yield Threads()
@@ -78,12 +89,13 @@ def _start_cluster(
 
 
 def _connect(target: Any) -> Any:
+    """Make a client for a scheduler's address, a scheduler file or a cluster object."""
     from distributed import Client
 
     where = {"address": target}
     if isinstance(target, str) and (":" not in target or Path(target).is_file()):
         # A scheduler that was started a moment ago may not have written its file yet.
-        deadline = time.monotonic() + 5
+        deadline = time.monotonic() + _SCHEDULER_FILE_SECONDS
         while not Path(target).is_file():
             if time.monotonic() > deadline:
                 raise ClusterError(f"{target}: neither a scheduler file nor a HOST:PORT")

@@ -25,10 +25,10 @@ import numpy as np
 from sns_fast.base.errors import WorkerError, cause_of
 from sns_fast.base.machine import POOL_VARIABLES
 from sns_fast.base.tasks import Item, Result
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, Bytes, UInt8Array
 
-_ALIGNMENT = 64
-_PIECES_PER_WRITE = 1024  # IOV_MAX on Linux and macOS
+_ALIGNMENT: Bytes = 64
+_PIECES_PER_WRITE = 1024  # This is IOV_MAX on Linux and macOS.
 
 
 class Worker:
@@ -51,7 +51,10 @@ class Worker:
             )
 
     def call(self, function: Callable[[Item], Result], item: Item) -> Result:
-        """Return or raise what `function(item)` does there. All of these must pickle."""
+        """Call `function(item)` in the process, and return its result or raise its error.
+
+        The function, the item and the result must all be able to be pickled.
+        """
         with _explained("cannot share memory with a worker process"):
             sizes = _write(self._memory.fileno(), 0, (function, item))
         try:
@@ -96,7 +99,7 @@ def _explained(failure: str) -> Iterator[None]:
 
 def _serve(connection: Connection, memory: int) -> None:
     """Answer calls until the other end is closed."""
-    shared: Array = np.empty(0, np.uint8)
+    shared: UInt8Array = np.empty(0, np.uint8)
     reply: tuple[object, Exception | None]
     with suppress(EOFError, ConnectionError):
         while True:
@@ -114,7 +117,7 @@ def _serve(connection: Connection, memory: int) -> None:
 
 
 def _nameless_file() -> io.FileIO:
-    """Memory that the system frees with its last user, however that ends."""
+    """Make shared memory that the system frees when its last user ends, even in a crash."""
     if sys.platform == "linux":
         # Unlike /dev/shm, which a container cuts to 64 MB, this has no limit of its own.
         return io.FileIO(os.memfd_create("sns-fast"))
@@ -122,20 +125,23 @@ def _nameless_file() -> io.FileIO:
         return io.FileIO(os.dup(file.fileno()))
 
 
-def _write(memory: int, offset: int, value: object) -> list[int]:
+def _write(memory: int, offset: Bytes, value: object) -> list[Bytes]:
     """Write a value's pickle and then its arrays, and return the size of each of these parts."""
     buffers: list[pickle.PickleBuffer] = []
-    pickler = pickle.Pickler(pickled := io.BytesIO(), 5, buffer_callback=buffers.append)
+    pickled = io.BytesIO()
+    pickler = pickle.Pickler(pickled, protocol=5, buffer_callback=buffers.append)
     pickler.dispatch_table = {np.ndarray: _reduce_array}
     pickler.dump(value)
     parts = [pickled.getbuffer(), *(buffer.raw() for buffer in buffers)]
     pieces: deque[memoryview] = deque()
     for part in parts:
-        pieces += part, memoryview(bytes(-len(part) % _ALIGNMENT))
+        pieces.append(part)
+        pieces.append(memoryview(bytes(_padding(len(part)))))
     while pieces:
         # One call writes many pieces, so that the GIL is not taken again for each.
         written = os.pwritev(memory, list(islice(pieces, _PIECES_PER_WRITE)), offset)
         offset += written
+        # The call may have stopped early, even within a piece.
         while pieces and len(pieces[0]) <= written:
             written -= len(pieces.popleft())
         if written:
@@ -148,17 +154,23 @@ def _reduce_array(array: Array) -> Any:
     return np.asarray(array, order="C").__reduce_ex__(5)
 
 
-def _unpack(data: Array, sizes: list[int]) -> Any:
+def _unpack(data: UInt8Array, sizes: list[Bytes]) -> Any:
     """The value that `_write` wrote. Its arrays are views of `data`."""
     parts, offset, view = [], 0, data.data
     for size in sizes:
         parts.append(view[offset : offset + size])
-        offset += size + -size % _ALIGNMENT
+        offset += size + _padding(size)
     return pickle.loads(parts[0], buffers=parts[1:])
 
 
-def _aligned_size(sizes: list[int]) -> int:
-    return sum(size + -size % _ALIGNMENT for size in sizes)
+def _aligned_size(sizes: list[Bytes]) -> Bytes:
+    """The room that parts of these sizes take, each with its padding."""
+    return sum(size + _padding(size) for size in sizes)
+
+
+def _padding(size: Bytes) -> Bytes:
+    """The bytes that must follow a part, so that the next one is aligned."""
+    return -size % _ALIGNMENT
 
 
 if __name__ == "__main__":
