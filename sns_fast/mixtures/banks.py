@@ -1,10 +1,11 @@
 """Work out, once for each library, what planning and rendering need to know of it."""
 
+import math
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sns_fast.base.units import Array, Samples
+from sns_fast.base.units import Float32Array, Samples
 from sns_fast.kernels import vary
 from sns_fast.kernels.bank import HARMONICS, ROOT, Bank, measure_shapes, measure_watts
 from sns_fast.kernels.simd import WIDE, aligned_bytes
@@ -54,13 +55,14 @@ def _measure(library: Library) -> Bank:
     return bank
 
 
-def _waves(cycle: Samples) -> Array:
+def _waves(cycle: Samples) -> Float32Array:
+    """Tabulate `Bank.waves`. A harmonic that a cycle of so many samples cannot hold stays 0."""
     orders = np.arange(1, min(HARMONICS, (cycle - 1) // 2) + 1)
     angle = 2 * np.pi / cycle * (np.outer(orders, np.arange(cycle)) % cycle)
-    width = -(-cycle // WIDE) * WIDE
+    width = math.ceil(cycle / WIDE) * WIDE
     waves = aligned_bytes(4 * 2 * HARMONICS * width).view(np.float32).reshape(2, HARMONICS, width)
     waves[:] = 0
-    # Rounded, since processors may differ in the last bits, most of all near a zero.
+    # The values are rounded, since processors may differ in the last bits, most of all near a zero.
     waves[:, : len(orders), :cycle] = (
         np.rint([np.cos(angle) * 2**20, np.sin(angle) * 2**20]) / 2**20
     )

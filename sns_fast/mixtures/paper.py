@@ -1,4 +1,8 @@
-"""The paper's plan: distinct combinations of labels, each in distinct representations (II-B)."""
+"""The plan of the SNS paper (section II-B), in which no two examples have the same signatures.
+
+A combination is a set of w labels. A representation of it is a choice of one signature for each of
+those labels. The plan draws distinct combinations, and distinct representations of each.
+"""
 
 import itertools
 import math
@@ -6,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Int32Array, Int64Array, IntArray
 from sns_fast.kernels.draw import choose_distinct
 from sns_fast.mixtures.pool import Pool
 from sns_fast.mixtures.recipes import Recipes
@@ -20,6 +24,7 @@ class Limit(NamedTuple):
 
 
 def _table(*rows: tuple[tuple[int, ...], int, int]) -> dict[int, Limit]:
+    """Each w's limit, from rows of some values of w, their combinations and their examples."""
     return {w: Limit(combinations, examples) for ws, combinations, examples in rows for w in ws}
 
 
@@ -29,12 +34,12 @@ _LIMITS = {
     "validation": _table(((2, 3, 4), 2000, 4000), ((5, 6, 7, 8, 9, 10), 4000, 4000)),
     "test": _table(((2, 3, 4), 2000, 12000), ((5, 6, 7), 4000, 12000), ((8, 9, 10), 12000, 12000)),
 }
-_EXACT_INTEGERS = 2**50
+_EXACT_INTEGERS = 2**50  # A draw in float64 reaches every integer up to here.
 _ROUNDS_BEFORE_FLATTENING = 32
 
 
 def paper_loads(split: str) -> list[int]:
-    """The values of w in a split; training leaves some out, to show that a model generalises."""
+    """The values of w in a split. Training leaves some out, to show that a model generalises."""
     loads = sorted(_LIMITS[split])
     return loads if split == "train" else [1, *loads]
 
@@ -48,7 +53,7 @@ def limit(pool: Pool, w: int) -> Limit:
 
 
 class PaperPlan:
-    """All of a split's examples, shuffled."""
+    """All the examples of one split, with each value of w in `loads`, in a random order."""
 
     def __init__(self, pool: Pool, loads: list[int], slots: int) -> None:
         self._pool = pool
@@ -65,28 +70,33 @@ class PaperPlan:
     def __len__(self) -> int:
         return len(self._signature)
 
-    def recipes(self, rows: Array) -> Recipes:
+    def recipes(self, rows: Int64Array) -> Recipes:
         return self._pool.place(rows, self._signature[rows])
 
 
-def _combinations(pool: Pool, w: int) -> Array:
+def _combinations(pool: Pool, w: int) -> IntArray:
+    """Draw distinct sets of w labels, of shape (combinations, w). If there are few, take all."""
     wanted = limit(pool, w).combinations
     if math.comb(len(pool.counts), w) <= wanted:
         return np.array(list(itertools.combinations(range(len(pool.counts)), w)))
     found: dict[bytes, None] = {}
     for attempt in itertools.count():
         rows = np.arange(attempt * wanted, (attempt + 1) * wanted)
-        # Very uneven weights repeat the same few combinations; evening them out ends the search.
+        # Very uneven weights give the same few combinations again and again. They are made more
+        # even as the search goes on, so that it ends.
         power = 0.5 ** (attempt // _ROUNDS_BEFORE_FLATTENING)
         labels = pool.choose_labels(f"combinations/{w}", rows, np.full(wanted, w), w, power=power)
+        # The bytes of a sorted row identify its combination, and a dictionary keeps their order.
         found |= dict.fromkeys(np.sort(labels).view(f"V{4 * w}").ravel().tolist())
         if len(found) >= wanted:
             break
     return np.frombuffer(b"".join(found), np.int32).reshape(-1, w)[:wanted]
 
 
-def _representations(pool: Pool, w: int) -> Array:
+def _representations(pool: Pool, w: int) -> Int32Array:
+    """Draw the signatures of the examples with w loads, of shape (examples, w)."""
     combinations = _combinations(pool, w)
+    # A combination's share of the examples goes with omega, the product of its labels' weights.
     log_omega = np.log(pool.weights)[combinations].sum(axis=1)
     omega = np.exp(log_omega - log_omega.max())
     share = np.rint(omega * limit(pool, w).examples / omega.sum())
@@ -102,6 +112,7 @@ def _representations(pool: Pool, w: int) -> Array:
     choose_distinct(pool.key(f"representations/{w}"), sizes, counts, numbers)
 
     owner = np.repeat(np.arange(len(combinations)), counts)
-    digits = numbers[:, None] // (np.cumprod(radices, axis=1) // radices)[owner] % radices[owner]
+    place_values = np.cumprod(radices, axis=1) // radices
+    digits = (numbers[:, None] // place_values[owner]) % radices[owner]
     free = pool.choose_places(f"free/{w}", np.arange(len(owner)), combinations[owner])
     return pool.signatures(combinations[owner], np.where(leading[owner], digits, free))

@@ -7,7 +7,7 @@ import numpy as np
 
 from sns_fast.base.errors import ConfigError, suggest
 from sns_fast.base.labels import LabelNames
-from sns_fast.base.units import EXACT_LIMIT, Array
+from sns_fast.base.units import EXACT_LIMIT, Int64Array, IntArray
 from sns_fast.kernels import choose
 from sns_fast.mixtures.banks import bank_of
 from sns_fast.mixtures.paper import PaperPlan, limit, paper_loads
@@ -16,7 +16,7 @@ from sns_fast.mixtures.recipes import Recipes
 from sns_fast.recordings.source import Reason
 from sns_fast.settings.config import Config, Mixing
 from sns_fast.signatures.assembly import assemble
-from sns_fast.signatures.library import Library
+from sns_fast.signatures.library import Library, Result
 
 _DEFAULT_LOADS = range(1, 11)
 
@@ -26,8 +26,8 @@ class Plan(Protocol):
 
     def __len__(self) -> int: ...
 
-    def recipes(self, rows: Array) -> Recipes:
-        """The recipes of the examples with the int64 indexes `rows`."""
+    def recipes(self, rows: Int64Array) -> Recipes:
+        """The recipes of the examples with the indexes `rows`, of shape (examples,)."""
 
 
 class IndependentPlan:
@@ -43,7 +43,7 @@ class IndependentPlan:
     def __len__(self) -> int:
         return self._examples
 
-    def recipes(self, rows: Array) -> Recipes:
+    def recipes(self, rows: Int64Array) -> Recipes:
         pool, (loads_key, labels_key, signatures_key) = self._pool, self._keys
         loads, chosen = np.empty(rows.size, np.int64), np.empty((rows.size, self._slots), np.int32)
         choose.choose_counts(loads_key, rows, self._loads, self._bounds, loads)
@@ -53,14 +53,19 @@ class IndependentPlan:
 
 
 def plan_splits(
-    library: Library, signature_split: Array, config: Config
+    library: Library, signature_split: IntArray, config: Config
 ) -> dict[str, tuple[Plan, list[int]]]:
-    """Each split's plan and its values of w."""
+    """Plan each split. Returns, by the split's name, its plan and its values of w.
+
+    `signature_split` is each signature's index into `SPLITS`.
+    """
     pools = [Pool(library, signature_split, split, config) for split in config.split.names]
     try:
         weights = [_load_weights(pool, config) for pool in pools]
     except ConfigError as error:
-        raise ConfigError(f"{library.losses}. So {error}" if library.losses else error) from None
+        if not library.losses:
+            raise
+        raise ConfigError(f"{library.losses}. So {error}") from None
     slots = max(map(max, weights))
     _check_exactness(library, slots, config.mix)
     plans: dict[str, tuple[Plan, list[int]]] = {}
@@ -76,13 +81,17 @@ def plan_splits(
 
 def plan_fresh(
     library: Library,
-    signature_split: Array,
+    signature_split: IntArray,
     config: Config,
     loads: set[int],
     examples: int,
     seed: int,
 ) -> tuple[Plan, list[int]]:
-    """More mixtures of the training signatures: with w as in `config`, or even over `loads`."""
+    """Plan new mixtures of the training signatures. Returns the plan and its values of w.
+
+    The values of w have the weights that `config` gives. If it gives none, each of `loads` is
+    equally likely.
+    """
     pool = Pool(library, signature_split, "train", config, stream=f"fresh/{seed}")
     if config.mix.loads is None:
         weights = {w: 1.0 for w in sorted(loads) if w <= len(pool.counts)}
@@ -92,7 +101,7 @@ def plan_fresh(
 
 
 def settle_labels(config: Config, known: set[str]) -> Config:
-    """`config` with its label names in their usual spelling, each one among `known`."""
+    """Spell the labels in `config` in the usual way, and refuse any that is not `known`."""
     name = LabelNames(config.synonyms)
     labels = None if config.mix.labels is None else sorted(set(map(name, config.mix.labels)))
     weights = {name(label): weight for label, weight in config.mix.label_weights.items()}
@@ -108,9 +117,12 @@ def settle_labels(config: Config, known: set[str]) -> Config:
 
 def select_labels(library: Library, mix: Mixing) -> Library:
     """The library with `mix.labels` as its targets, and the rest as its background or dropped."""
-    if (labels := mix.labels) is None:
+    labels = mix.labels
+    if labels is None:
         return library
-    if lost := [o for o in library.recordings if o.label in set(labels) - set(library.labels)]:
+    missing = set(labels) - set(library.labels)
+    lost = [outcome for outcome in library.recordings if outcome.label in missing]
+    if lost:
         raise ConfigError(
             f"mix.labels: every recording of {lost[0].label} was dropped; for example "
             f"{lost[0].full_name}, as {lost[0].reason}: {lost[0].detail}"
@@ -118,12 +130,13 @@ def select_labels(library: Library, mix: Mixing) -> Library:
     if mix.background:
         others = tuple(sorted(set(library.labels) - set(labels)))
         return assemble([*library.results()], library.settings, library.sources, others)
-    results = [
-        (outcome, signature)
-        if outcome.label in labels or signature is None
-        else (replace(outcome, reason=Reason.NOT_CHOSEN, detail="not in mix.labels"), None)
-        for outcome, signature in library.results()
-    ]
+    results: list[Result] = []
+    for outcome, signature in library.results():
+        if outcome.label in labels or signature is None:
+            results.append((outcome, signature))
+        else:
+            dropped = replace(outcome, reason=Reason.NOT_CHOSEN, detail="not in mix.labels")
+            results.append((dropped, None))
     return assemble(results, library.settings, library.sources)
 
 
@@ -159,7 +172,8 @@ def _check_exactness(library: Library, slots: int, mix: Mixing) -> None:
     by_label = np.maximum.reduceat(peaks, np.unique(library.label, return_index=True)[1])
     spare = spare_slots(library, mix)
     most = np.sort(by_label)[-slots:].sum(dtype=np.float64) + spare * peaks.max()
-    if (total := most * mix.gain[1]) > EXACT_LIMIT:
+    total = most * mix.gain[1]
+    if total > EXACT_LIMIT:
         largest = library.kept[peaks.argmax()]
         raise ConfigError(
             f"{slots + spare} loads could reach {total:,.0f} A, and sums are exact only to "

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Array, BoolArray, IntArray, RecordArray
 
 LOAD = np.dtype(
     [
@@ -59,6 +59,17 @@ class Recipes:
             also keeps the noise as recorded, so that a load sounds the same in every window.
         variety: How far the load is changed into another device of its kind, from 0, the default,
             to 4.
+
+    Examples:
+        Two examples with two slots each. The second example uses only one of its slots.
+
+        >>> import sns_fast
+        >>> recipes = sns_fast.Recipes(signature=[[0, 7], [3, -1]], start=[[0, 800], [-160, 0]])
+        >>> len(recipes)
+        2
+        >>> recipes.gain = [[1.0, 0.5], [2.0, 1.0]]
+        >>> recipes[:1].gain.tolist()
+        [[1.0, 0.5]]
     """
 
     signature, start, stop, gain, walk = _Column(), _Column(), _Column(), _Column(), _Column()
@@ -75,8 +86,8 @@ class Recipes:
         variant: ArrayLike | None = None,
         variety: ArrayLike | None = None,
     ) -> None:
-        default = np.array((-1, 0, _LARGEST, 1, -1, -1, 0, 0), LOAD)
-        self.loads: Array = np.full(np.shape(signature), default)
+        default = np.array((-1, 0, _LARGEST, 1, -1, -1, 0, 0), LOAD)  # In the order of `COLUMNS`.
+        self.loads: RecordArray = np.full(np.shape(signature), default)
         """All the columns, as records of the type `LOAD`."""
         given = (signature, start, stop, gain, walk, grid, variant, variety)
         for name, values in zip(COLUMNS, given, strict=True):
@@ -84,7 +95,7 @@ class Recipes:
                 _fill(self.loads, name, values)
 
     @classmethod
-    def of_loads(cls, loads: Array) -> Self:
+    def of_loads(cls, loads: RecordArray) -> Self:
         """Make recipes from their records.
 
         Args:
@@ -122,18 +133,19 @@ class Recipes:
     def __len__(self) -> int:
         return len(self.loads)
 
-    def __getitem__(self, rows: slice | Array) -> Self:
+    def __getitem__(self, rows: slice | IntArray | BoolArray) -> Self:
         return self.of_loads(self.loads[rows])
 
 
-def no_loads(shape: tuple[int, int]) -> Array:
+def no_loads(shape: tuple[int, int]) -> RecordArray:
     """Empty slots, as records of the type `LOAD`."""
     loads = np.zeros(shape, LOAD)
     loads["signature"], loads["gain"] = -1, 1
     return loads
 
 
-def _fill(loads: Array, name: str, given: ArrayLike) -> None:
+def _fill(loads: RecordArray, name: str, given: ArrayLike) -> None:
+    """Write one column of the loads, after checking its shape and its type."""
     values = np.asarray(given)
     if values.shape != loads.shape:
         raise ValueError("the columns of recipes must share the shape (examples, slots)")
@@ -142,13 +154,15 @@ def _fill(loads: Array, name: str, given: ArrayLike) -> None:
     loads[name] = values
 
 
-def _as_int32(name: str, values: Array) -> Array:
+def _as_int32(name: str, values: Array) -> IntArray:
+    """Bring the integers of one column within the range of int32, or refuse them."""
     if values.dtype.kind not in "iu":
         raise ValueError(f"the {name} of a recipe must be an integer")
     values = values.astype(np.int64)
     if name == "stop":
         return values.clip(0, _LARGEST)
-    if name == "variant":  # a seed, whose sign counts too
+    # A seed keeps its lowest 31 bits. The sign of a variant has a meaning, so it is kept too.
+    if name == "variant":
         return np.where(values < 0, values | ~_LARGEST, values & _LARGEST)
     if name in ("walk", "grid"):
         return np.where(values < 0, -1, values & _LARGEST)

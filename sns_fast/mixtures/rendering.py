@@ -6,7 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sns_fast.base.units import Array, Cycles, Samples
+from sns_fast.base.units import (
+    BoolArray,
+    Cycles,
+    Float32Array,
+    Float64Array,
+    Int32Array,
+    Int64Array,
+    IntArray,
+    RecordArray,
+    Samples,
+    UInt8Array,
+)
 from sns_fast.kernels.chunks import chunk_bound, mix_and_encode
 from sns_fast.kernels.mix import find_fault, render, render_power, render_timelines
 from sns_fast.mixtures.banks import bank_of
@@ -15,6 +26,7 @@ from sns_fast.settings.config import MAX_VARIETY
 from sns_fast.signatures.library import Library
 
 _STREAMED_SAMPLES = 160_000
+# The kernels do not compute an output that has no rows.
 _NO_FLOATS, _NO_FLAGS = np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8)
 
 
@@ -22,14 +34,15 @@ _NO_FLOATS, _NO_FLAGS = np.empty((0, 0), np.float32), np.empty((0, 0), np.uint8)
 class Timelines:
     """What each load does. Each array but `power` has the shape (examples, slots)."""
 
-    label: Array
+    label: IntArray
     """Its index into the library's labels, or -1 for no load."""
-    on: Array
-    off: Array
-    """The seconds in the window between which it is switched on."""
-    steady: Array
+    on: Float64Array
+    """The second in the window at which it is switched on."""
+    off: Float64Array
+    """The second at which it is switched off. Both times are 0 if the load is never on."""
+    steady: BoolArray
     """Whether it stays in its steady stretch through the whole window."""
-    power: Array
+    power: Float32Array
     """Its active power in each cycle: watts, float32, of shape (examples, slots, cycles)."""
 
 
@@ -39,19 +52,35 @@ class Renderer:
     Args:
         library: The signatures that the recipes name.
         window: The samples in each mixture, which must be whole cycles.
+
+    Examples:
+        Play the library's first signature from the start of a window of one second.
+
+        >>> import sns_fast
+        >>> library = sns_fast.open_library("library.zarr")
+        >>> renderer = sns_fast.Renderer(library, window=4000)
+        >>> recipes = sns_fast.Recipes(signature=[[0]], start=[[0]])
+        >>> current = renderer.current(recipes)
+        >>> current.shape
+        (1, 4000)
+        >>> bool((current[0] == library[0][:4000]).all())
+        True
+        >>> present, watts = renderer.targets(recipes)
+        >>> library.targets[present[0].argmax()]
+        'air_conditioner'
     """
 
     def __init__(self, library: Library, window: Samples) -> None:
         self.library, self.window, self._cycle = library, window, library.settings.cycle
-        self.cycles, rest = divmod(window, self._cycle)
-        if rest or window <= 0:
+        self.cycles: Cycles = window // self._cycle
+        if window <= 0 or window % self._cycle != 0:
             raise ValueError(f"a window must be whole cycles of {self._cycle} samples")
         self.bank = bank_of(library)
         self._signatures, self._labels = len(library), len(library.targets)
         # Mixtures repeat at this distance in the bit planes that the encoder compares.
         self._period = math.lcm(self._cycle, 8) // 8
 
-    def current(self, recipes: Recipes, out: Array | None = None) -> Array:
+    def current(self, recipes: Recipes, out: Float32Array | None = None) -> Float32Array:
         """Render mixtures.
 
         Args:
@@ -69,7 +98,7 @@ class Renderer:
         self._mix(recipes, out)
         return out
 
-    def targets(self, recipes: Recipes) -> tuple[Array, Array]:
+    def targets(self, recipes: Recipes) -> tuple[UInt8Array, Float32Array]:
         """Find what a model should say of each mixture. No waveform is rendered.
 
         Args:
@@ -81,20 +110,21 @@ class Renderer:
         """
         return self._render(self.checked(recipes), _NO_FLOATS)
 
-    def examples(self, recipes: Recipes) -> tuple[Array, Array, Array]:
+    def examples(self, recipes: Recipes) -> tuple[Float32Array, UInt8Array, Float32Array]:
         """Render mixtures and their targets in one pass on the CPU.
 
         Args:
             recipes: One for each example.
 
         Returns:
-            The array of `current`, and then the two arrays of `targets`.
+            Amperes of shape (examples, window), as `current` gives them. Then presence and watts,
+            both of shape (examples, labels), as `targets` gives them.
         """
         loads = self.checked(recipes)
         current = np.empty((len(loads), self.window), np.float32)
         return current, *self._render(loads, current)
 
-    def stream(self, recipes: Recipes) -> Iterator[Array]:
+    def stream(self, recipes: Recipes) -> Iterator[Float32Array]:
         """Render mixtures in batches that fit the processor's cache.
 
         Args:
@@ -108,7 +138,7 @@ class Renderer:
             batch = recipes[first : first + len(scratch)]
             yield self.current(batch, scratch[: len(batch)])
 
-    def encode(self, recipes: Recipes, out: Array, sizes: Array) -> tuple[int, int]:
+    def encode(self, recipes: Recipes, out: UInt8Array, sizes: Int64Array) -> tuple[int, int]:
         """Render as many mixtures as surely fit into a buffer, as the chunks of a store.
 
         Args:
@@ -122,7 +152,7 @@ class Renderer:
         loads, bound = self.checked(recipes)[: len(sizes)], chunk_bound(self.window)
         return mix_and_encode(self.bank, loads, self.cycles, self._period, bound, out, sizes)
 
-    def loads(self, recipes: Recipes) -> Array:
+    def loads(self, recipes: Recipes) -> Float32Array:
         """Render each load alone.
 
         Args:
@@ -158,7 +188,9 @@ class Renderer:
             power=power,
         )
 
-    def add_power(self, recipes: Recipes, columns: Array, period: Cycles, out: Array) -> None:
+    def add_power(
+        self, recipes: Recipes, columns: Int32Array, period: Cycles, out: Float32Array
+    ) -> None:
         """Add the loads' active power in each `period` to `out`. It costs no waveform.
 
         Args:
@@ -168,13 +200,13 @@ class Renderer:
             out: Watts, float32 of shape (rows, periods in all the examples).
         """
         loads = self.checked(recipes)
-        if self.cycles % period or out.shape[1] * period != len(loads) * self.cycles:
+        if self.cycles % period != 0 or out.shape[1] * period != len(loads) * self.cycles:
             raise ValueError("out must have a value for each period of the examples")
         if columns.shape != loads.shape or not ((columns >= 0) & (columns < len(out))).all():
             raise ValueError("each load must have a row of out")
         render_power(self.bank, loads, columns, self.cycles, period, out)
 
-    def checked(self, recipes: Recipes) -> Array:
+    def checked(self, recipes: Recipes) -> RecordArray:
         """Check recipes before they go to the kernels, which check no bounds.
 
         Args:
@@ -199,10 +231,11 @@ class Renderer:
             raise ValueError(causes[fault - 1])
         return loads
 
-    def _mix(self, recipes: Recipes, out: Array) -> None:
+    def _mix(self, recipes: Recipes, out: Float32Array) -> None:
         render(self.bank, self.checked(recipes), self.cycles, out, _NO_FLAGS, _NO_FLOATS)
 
-    def _render(self, loads: Array, current: Array) -> tuple[Array, Array]:
+    def _render(self, loads: RecordArray, current: Float32Array) -> tuple[UInt8Array, Float32Array]:
+        """Return the targets of checked loads, and fill `current` if it has any rows."""
         shape = (len(loads), self._labels)
         present, power = np.zeros(shape, np.uint8), np.zeros(shape, np.float32)
         render(self.bank, loads, self.cycles, current, present, power)

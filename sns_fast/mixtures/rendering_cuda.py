@@ -1,5 +1,6 @@
 """The renderer on a GPU."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
@@ -8,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sns_fast.base.units import Array, Samples
+from sns_fast.base.units import Float32Array, Int64Array, Samples, UInt8Array
 from sns_fast.kernels.chunks import chunk_bound, encode_chunks
 from sns_fast.kernels.cuda import DeviceArray, require_gpu
 from sns_fast.kernels.mix_cuda import DeviceBank
@@ -29,6 +30,16 @@ class CudaRenderer(Renderer):
         library: The signatures that the recipes name.
         window: The samples in each mixture, which must be whole cycles.
         gpu: The GPU's number.
+
+    Examples:
+        This needs an NVIDIA GPU and CuPy.
+
+        >>> import sns_fast
+        >>> dataset = sns_fast.open_dataset("demo.zarr")
+        >>> recipes = dataset["train"].recipes(slice(256))
+        >>> renderer = sns_fast.CudaRenderer(dataset.library, 20_000)  # doctest: +SKIP
+        >>> renderer.on_device(recipes).shape  # doctest: +SKIP
+        (256, 20000)
     """
 
     def __init__(self, library: Library, window: Samples, gpu: int = 0) -> None:
@@ -70,16 +81,34 @@ class CudaRenderer(Renderer):
             traced = self._on_gpu.trace(self.checked(recipes))
             return self._on_gpu.mix(traced), *self._on_gpu.targets(traced)
 
-    def encode(self, recipes: Recipes, out: Array, sizes: Array) -> tuple[int, int]:
-        """As `Renderer.encode`. The GPU mixes, and the CPU encodes."""
+    def encode(self, recipes: Recipes, out: UInt8Array, sizes: Int64Array) -> tuple[int, int]:
+        """Render as many mixtures as surely fit into a buffer. The GPU mixes, and the CPU encodes.
+
+        Args:
+            recipes: One for each example. Each becomes one chunk of a store.
+            out: The buffer, uint8, of shape (bytes,).
+            sizes: Gets the bytes of each chunk; int64, of shape (examples,).
+
+        Returns:
+            The number of chunks that were written, and their total bytes.
+        """
         count, used = 0, 0
-        for batch in self.stream(recipes[: min(len(sizes), len(out) // chunk_bound(self.window))]):
+        room = min(len(sizes), len(out) // chunk_bound(self.window))
+        for batch in self.stream(recipes[:room]):
             used += encode_chunks(batch, self._period, out[used:], sizes[count:])
             count += len(batch)
         return count, used
 
-    def stream(self, recipes: Recipes) -> Iterator[Array]:
-        """As `Renderer.stream`. While the caller uses one batch, the GPU mixes the next."""
+    def stream(self, recipes: Recipes) -> Iterator[Float32Array]:
+        """Render mixtures in batches. While the caller uses one batch, the GPU mixes the next.
+
+        Args:
+            recipes: One for each example.
+
+        Yields:
+            Amperes on the host, float32, of shape (batch, window). A batch is overwritten once the
+            next one is asked for.
+        """
         import cupyx
 
         cupy, step = self._cupy, max(_STREAMED_SAMPLES // self.window, 1)
@@ -90,15 +119,16 @@ class CudaRenderer(Renderer):
             streams = self._thread.streams
             pinned = [cupyx.empty_pinned((step, self.window), np.float32) for _ in streams]
 
-        def begin(number: int) -> Array:
+        def begin(number: int) -> Float32Array:
+            """Queue a batch and its copy to the host, on the two streams in turn."""
             batch = recipes[number * step : (number + 1) * step]
             with cupy.cuda.Device(self.gpu), streams[number % 2]:
-                host: Array = pinned[number % 2][: len(batch)]
-                # CuPy reuses freed memory only on the same stream, so this copy is safe to leave.
+                host: Float32Array = pinned[number % 2][: len(batch)]
+                # CuPy reuses freed memory only on the same stream, so we need not wait for this.
                 self.on_device(batch).get(out=host, blocking=False)
             return host
 
-        batches = -(-len(recipes) // step)
+        batches = math.ceil(len(recipes) / step)
         try:
             ahead = [begin(0)] if batches else []
             for number in range(batches):
@@ -111,11 +141,12 @@ class CudaRenderer(Renderer):
                 stream.synchronize()
 
     def _stream(self, handle: int | None) -> AbstractContextManager[Any]:
+        """A context in which CuPy works on the CUDA stream with this handle."""
         if handle is None or handle == self._cupy.cuda.get_current_stream().ptr:
             return nullcontext()
         foreign = SimpleNamespace(__cuda_stream__=lambda: (0, handle))
         return self._cupy.cuda.Stream.from_external(foreign)  # type: ignore[no-any-return]
 
-    def _mix(self, recipes: Recipes, out: Array) -> None:
+    def _mix(self, recipes: Recipes, out: Float32Array) -> None:
         with self._cupy.cuda.Device(self.gpu):
             self.on_device(recipes).get(out=out)
