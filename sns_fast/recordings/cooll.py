@@ -14,6 +14,7 @@ _APPLIANCES, _SCALES = "appliances_and_action_delays.txt", "scaleFactors.txt"
 
 
 def recognizes(tree: Tree) -> bool:
+    """Whether the files look like COOLL's."""
     return any(_SIGNAL.fullmatch(name.name) or name.name == _APPLIANCES for name in tree)
 
 
@@ -69,6 +70,8 @@ def _scale_factors(file: File) -> list[tuple[float, float]]:
 
 @dataclass(frozen=True)
 class _Reader:
+    """The two files of one measurement. Calling it reads them."""
+
     voltage: File
     current: File
     voltage_scale: float

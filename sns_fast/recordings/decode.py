@@ -11,18 +11,18 @@ import soundfile
 
 from sns_fast.base.errors import MALFORMED
 from sns_fast.base.files import File
-from sns_fast.base.units import Array, Hertz
+from sns_fast.base.units import Array, Bytes, Float32Array, FloatArray, Hertz, Samples
 from sns_fast.recordings.source import Dropped, Reason, Waveform
 
-MAX_SAMPLES = 2**28
+MAX_SAMPLES: Samples = 2**28
 AUDIO_SUFFIXES = (".flac", ".wav", ".rf64", ".w64")
 SUFFIXES = (*AUDIO_SUFFIXES, ".npy", ".csv")
 
 # libsndfile reads what is left of a cut file, and tells of the cut only in its log.
 _WRONG_SIZE = re.compile(r"^[\w ]+: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_SIZE_TOLERANCE = 8  # bytes, by which many programs miscount a whole file
-_NO_LENGTH = 2**63 - 1
-_BLOCK_SAMPLES = 2**20
+_SIZE_TOLERANCE: Bytes = 8  # Many programs miscount the size of a whole file by this much.
+_NO_LENGTH: Samples = 2**63 - 1  # libsndfile gives this length if the header states none.
+_BLOCK_SAMPLES: Samples = 2**20
 
 
 class _Stream(soundfile.SoundFile):  # type: ignore[misc]
@@ -45,7 +45,7 @@ class WaveformFile:
     current_scale: float = 1.0
     voltage_first: bool = True
     columns: tuple[tuple[str, str], ...] = ()
-    """Of a CSV file: "voltage" or "current", and the name of the column that is to be it."""
+    """For a CSV file, pairs of "voltage" or "current" and the name of the column that holds it."""
 
     def __call__(self) -> Waveform:
         name = str(self.file).lower()
@@ -57,7 +57,7 @@ class WaveformFile:
             _check_length(samples.shape[1])
             channels = as_channels(samples)
         else:
-            from sns_fast.recordings.waveform_csv import read_csv  # polars is slow to import
+            from sns_fast.recordings.waveform_csv import read_csv  # Polars is slow to import.
 
             pieces = read_csv([self.file.read_bytes()], dict(self.columns))
             channels, rate, truncated, named = next(pieces)
@@ -66,24 +66,40 @@ class WaveformFile:
 
     def interpret(
         self,
-        channels: list[Array],
+        channels: list[FloatArray],
         rate: Hertz | None,
         truncated: bool = False,
         named: bool = False,
     ) -> Waveform:
-        """Join decoded channels, their file's own rate and the metadata."""
-        if not (rate := self.rate or rate):
+        """Make a waveform from what was decoded and what the metadata says.
+
+        Args:
+            channels: The two channels, each of shape (samples,).
+            rate: The rate that the file itself states, if any. The metadata's rate comes first.
+            truncated: Whether the file was cut short.
+            named: Whether the file named its channels, which then come as voltage and current.
+        """
+        rate = self.rate or rate
+        if not rate:
             raise Dropped(
                 Reason.UNREADABLE,
                 "the file has no sample rate, and none was given (sample_rate, or --rate)",
             )
-        voltage, current = channels if named or self.voltage_first else channels[::-1]
+        if named or self.voltage_first:
+            voltage, current = channels
+        else:
+            current, voltage = channels
         scales = self.voltage_scale, self.current_scale
         return Waveform(voltage, current, rate, *scales, truncated=truncated)
 
 
-def read_audio(file: File, *, channels: int) -> tuple[list[Array], Hertz, bool]:
-    """The channels in [-1, 1), the sample rate, and whether the file was cut short."""
+def read_audio(file: File, *, channels: int) -> tuple[list[FloatArray], Hertz, bool]:
+    """Read a whole audio file that must have so many `channels`.
+
+    Returns:
+        Each channel as float32 in [-1, 1), of shape (samples,); the sample rate; and whether the
+        file was cut short.
+    """
     with open_audio(file, channels=channels) as audio:
         if not has_length(audio):
             return list(_read_to_the_end(audio).T), audio.samplerate, False
@@ -92,7 +108,7 @@ def read_audio(file: File, *, channels: int) -> tuple[list[Array], Hertz, bool]:
         return list(samples.T), audio.samplerate, len(samples) < audio.frames or is_cut(audio)
 
 
-def _read_to_the_end(audio: soundfile.SoundFile) -> Array:
+def _read_to_the_end(audio: soundfile.SoundFile) -> Float32Array:
     """Read audio whose header has no length, as when its encoder wrote to a pipe."""
     blocks = [audio.read(_BLOCK_SAMPLES, dtype="float32", always_2d=True)]
     while len(blocks[-1]) == _BLOCK_SAMPLES:
@@ -118,6 +134,7 @@ def is_cut(audio: soundfile.SoundFile) -> bool:
 
 @contextmanager
 def open_audio(file: File, *, channels: int) -> Iterator[soundfile.SoundFile]:
+    """Open an audio file that must have so many `channels`. Any fault in it raises `Dropped`."""
     try:
         # libsndfile would call a file that cannot be opened just a "system error".
         with (
@@ -138,7 +155,10 @@ def open_audio(file: File, *, channels: int) -> Iterator[soundfile.SoundFile]:
 
 
 def map_npy(file: File) -> Array:
-    """The samples as (2, samples). Mapping checks the stated shape against the file's size."""
+    """Map an NPY file into memory, as real numbers of any dtype and of shape (2, samples).
+
+    Mapping checks the shape that the file states against its size.
+    """
     try:
         samples: Array = np.lib.format.open_memmap(file.path, mode="r")
     except (SyntaxError, TokenError, *MALFORMED) as error:
@@ -153,8 +173,8 @@ def map_npy(file: File) -> Array:
     return samples if len(samples) == 2 else samples.T
 
 
-def as_channels(samples: Array) -> list[Array]:
-    """A copy in float32. What that cannot hold becomes infinite, and is reported as such."""
+def as_channels(samples: Array) -> list[FloatArray]:
+    """Copy each row to float32. A value that is too large becomes infinite, to be refused later."""
     with np.errstate(over="ignore", invalid="ignore"):
         return list(np.array(samples, np.float32))
 
@@ -165,6 +185,6 @@ def _about_channels(found: int, wanted: int) -> str:
     return f"{found} channels, not {wanted}"
 
 
-def _check_length(samples: int) -> None:
+def _check_length(samples: Samples) -> None:
     if samples > MAX_SAMPLES:
         raise Dropped(Reason.UNREADABLE, f"past the limit of {MAX_SAMPLES:,} samples")

@@ -7,7 +7,7 @@ import pooch
 
 from sns_fast.base.errors import SourceError, suggest
 from sns_fast.base.progress import Progress, silent
-from sns_fast.base.units import PathName
+from sns_fast.base.units import Bytes, PathName
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,21 @@ def download(
 
     Raises:
         SourceError: If the name is unknown, the download fails, or a file is not the published one.
+
+    Examples:
+        This fetches PLAID from the internet, and then uses it as a source.
+
+        >>> import sns_fast
+        >>> folder = sns_fast.download("plaid")  # doctest: +SKIP
+        >>> summary = sns_fast.generate("plaid.zarr", folder)  # doctest: +SKIP
+
+        A name that is not known is refused at once.
+
+        >>> try:
+        ...     sns_fast.download("plaids")
+        ... except sns_fast.SourceError as error:
+        ...     print(error)
+        unknown data set 'plaids': did you mean 'plaid'?
     """
     if name not in DATA_SETS:
         raise SourceError(f"unknown data set {name!r}: {suggest(name, DATA_SETS)}")
@@ -88,8 +103,8 @@ class _Bar:
 
     stage: str
     progress: Progress
-    total: int = 0
-    done: int = 0
+    total: Bytes = 0
+    done: Bytes = 0
 
     def update(self, size: int) -> None:
         self.done += size

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sns_fast.base.units import Hertz, Seconds
+from sns_fast.base.units import Hertz, Samples, Seconds
 from sns_fast.recordings.blocks import read_blocks
 from sns_fast.recordings.decode import (
     AUDIO_SUFFIXES,
@@ -21,8 +21,8 @@ from sns_fast.recordings.source import Dropped, Reason, Run, Waveform
 LONGEST_RUN: Seconds = 300.0
 """Of a longer run only the beginning is read, since the home's other loads keep changing."""
 
-_MARGIN: Seconds = 6.0
-_BEGINNING: Seconds = 15.0
+_MARGIN: Seconds = 6.0  # So much is read before and after a run, to see the home without it.
+_BEGINNING: Seconds = 15.0  # So much is read of a run that is too long.
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:[.,]\d+)?)")
 
 
@@ -51,7 +51,7 @@ class Excerpt:
         return self._read_from_the_start()
 
     def _read_from_the_start(self) -> Waveform:
-        """For a file in which there is no seeking. It is read no further than the run."""
+        """Read a file in which we cannot seek, from its start to the end of the run."""
         kept: list[Waveform] = []
         done, rate = 0, 1.0
         with closing(read_blocks(self.whole)) as blocks:
@@ -73,7 +73,7 @@ class Excerpt:
             replace(kept[0], voltage=voltage, current=current, truncated=False), part
         )
 
-    def _part(self, rate: Hertz, length: int | None) -> slice:
+    def _part(self, rate: Hertz, length: Samples | None) -> slice:
         """The samples to read of a file that has `length` of them, if that is known."""
         if length is not None and self.start * rate >= length:
             raise Dropped(
@@ -91,6 +91,8 @@ class Excerpt:
 
 def clock_seconds(text: str) -> Seconds | None:
     """The seconds of a time such as 1:23, 1:23.5 or 0:01:23; None if it is written otherwise."""
-    if not (match := _CLOCK.fullmatch(text)):
+    match = _CLOCK.fullmatch(text)
+    if not match:
         return None
-    return 3600 * float(match[1] or 0) + 60 * float(match[2]) + float(match[3].replace(",", "."))
+    hours, minutes, seconds = match[1] or "0", match[2], match[3].replace(",", ".")
+    return 3600 * float(hours) + 60 * float(minutes) + float(seconds)

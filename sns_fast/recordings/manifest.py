@@ -4,7 +4,7 @@ import math
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from sns_fast.base.paths import ListedFiles
 from sns_fast.base.text.headers import Kind, find_header
 from sns_fast.base.text.lines import HEAD_BYTES, rows_of
 from sns_fast.base.text.numbers import choose_mark, marks_of, to_float, usual_mark
+from sns_fast.base.units import Seconds
 from sns_fast.recordings.decode import AUDIO_SUFFIXES, SUFFIXES, WaveformFile
 from sns_fast.recordings.excerpts import Excerpt, clock_seconds
 from sns_fast.recordings.source import Entry, Source
@@ -23,6 +24,7 @@ from sns_fast.recordings.source import Entry, Source
 _NAMES = ("manifest.csv", "manifest.tsv", "manifest.csv.txt", "manifest.csv.csv")
 _SCALES = {"voltage_scale", "current_scale"}
 _NUMERIC = (*sorted(_SCALES), "sample_rate")
+# Each column, with the other names that it may have.
 _COLUMNS = {
     "file": ("filename", "file_name", "path"),
     "label": ("labels",),
@@ -37,7 +39,7 @@ _COLUMNS = {
     "end": ("end_s", "end_seconds", "end_time", "stop", "stop_s", "stop_time"),
 }
 _TIMES = ("start", "end")
-_LATEST_TIME = 10**9  # seconds; a later one is a date
+_LATEST_TIME: Seconds = 10**9  # A later time is a date, and not a time within a recording.
 _SPELLINGS = {name: column for column, names in _COLUMNS.items() for name in (column, *names)}
 _VOLTAGE_FIRST = {
     **dict.fromkeys(("", "vi", "ui", "voltagecurrent"), True),
@@ -46,7 +48,7 @@ _VOLTAGE_FIRST = {
 
 
 def find_manifest(path: Path) -> Path | None:
-    """The manifest that `path` is or holds."""
+    """The manifest that `path` is or holds, or None if there is none."""
     if path.is_file():
         return path if path.name.lower().endswith((".csv", ".tsv", ".csv.txt")) else None
     present = {name.lower(): name for name in sorted(os.listdir(path), reverse=True)}
@@ -56,10 +58,12 @@ def find_manifest(path: Path) -> Path | None:
 def read_manifest(manifest: Path) -> Source:
     """List the recordings of a manifest, counting those whose files are absent."""
     folder, text = manifest.absolute().parent, File(manifest).read_text()
-    entries, absent, line = [], [], 0
+    entries, absent = [], []
+    line = 0  # This always holds the line that is being read, so that an error can name it.
     try:
         kind = Kind(lambda cells: {"file", "label"} <= set(_columns_in(cells)))
-        if not (above := find_header(text[:HEAD_BYTES], kind)):
+        above = find_header(text[:HEAD_BYTES], kind)
+        if not above:
             raise ValueError("no header with the columns 'file' and 'label'")
         line, separator = above.line, above.separator
         header, rows = _check_header(_columns_in(above.names)), {}
@@ -67,10 +71,7 @@ def read_manifest(manifest: Path) -> Source:
             if line > above.line:
                 rows[line] = _row(header, cells)
         files = ListedFiles(folder, [row["file"] for row in rows.values()])
-        marks = {marks_of(row.get(column, "")) for row in rows.values() for column in _NUMERIC}
-        marks |= {
-            marks_of(_bare(row.get(column, ""))) for row in rows.values() for column in _TIMES
-        }
+        marks = _decimal_marks(rows.values())
         numbers = {}
         for line in rows:
             numbers[line] = dict(_numbers(rows[line], marks, usual_mark(separator)))
@@ -85,7 +86,8 @@ def read_manifest(manifest: Path) -> Source:
             else:
                 absent.append(name)
     except ValueError as error:
-        raise SourceError(f"{manifest}{f', line {line}' if line else ''}: {error}") from None
+        where = f"{manifest}, line {line}" if line else manifest
+        raise SourceError(f"{where}: {error}") from None
     if not entries:
         example = f", such as {absent[0]}" if absent else ""
         raise SourceError(f"{manifest}: found none of the {len(absent)} files it lists{example}")
@@ -95,28 +97,42 @@ def read_manifest(manifest: Path) -> Source:
 
 
 def _columns_in(cells: list[str]) -> list[str]:
+    """The usual name of the column that each cell of a header names."""
     return [_SPELLINGS.get(name, name) for name in map(words, cells)]
 
 
 def _row(header: list[str], cells: list[str]) -> dict[str, str]:
-    """Excel and people leave out a row's last blanks; but a lost scale would be taken as 1."""
-    if {"file", "label", *_SCALES} & set(header[len(cells) :]) or any(cells[len(header) :]):
+    """A row's cells by their column.
+
+    Excel and people leave out the blank cells at the end of a row, so a row may be short. It may
+    not lack a scale, which would then be taken as 1.
+    """
+    left_out, extra = set(header[len(cells) :]), cells[len(header) :]
+    if left_out & {"file", "label", *_SCALES} or any(extra):
         raise ValueError(f"{len(cells)} cells under a header of {len(header)}")
     return dict(zip(header, cells, strict=False))
 
 
+def _decimal_marks(rows: Iterable[dict[str, str]]) -> set[str]:
+    """The decimal marks that each number of the manifest allows, as `marks_of` gives them."""
+    marks: set[str] = set()
+    for row in rows:
+        marks.update(marks_of(row.get(column, "")) for column in _NUMERIC)
+        marks.update(marks_of(_without_unit(row.get(column, ""))) for column in _TIMES)
+    return marks
+
+
 def _check_header(names: list[str]) -> list[str]:
+    """Refuse a header that would be misread. Returns it without the blank names at its end."""
     for name in names:
         if name in _COLUMNS and names.count(name) > 1:
             raise ValueError(f"two columns give the {name}")
         # Other columns are the user's own, but a misspelt scale would silently be taken as 1.
         if near := get_close_matches(name, set(_COLUMNS) - {*names, *_TIMES}, n=1, cutoff=0.8):
             raise ValueError(f"unknown column {name!r}: did you mean {near[0]!r}?")
-        if (
-            re.search("scale|gain|(?<!power_)factor", name)
-            and name not in _SCALES
-            and _SCALES - set(names)
-        ):
+        sounds_like_a_scale = re.search("scale|gain|(?<!power_)factor", name)
+        lacks_a_scale = not _SCALES.issubset(names)
+        if sounds_like_a_scale and name not in _SCALES and lacks_a_scale:
             raise ValueError(f"unknown column {name!r}: scales are voltage_scale and current_scale")
     if ("start" in names) != ("end" in names):
         raise ValueError("a run needs both a start and an end; rename a column that means another")
@@ -126,6 +142,7 @@ def _check_header(names: list[str]) -> list[str]:
 
 
 def _entry(folder: Path, name: str, row: dict[str, str], numbers: dict[str, float]) -> Entry:
+    """Check one row, given its file's `name` and its parsed `numbers`, and list its recording."""
     if not name.lower().endswith(SUFFIXES):
         raise ValueError(f"the file {name!r} is not FLAC, WAV, CSV or NPY")
     if not words(row["label"]):
@@ -165,18 +182,21 @@ def _entry(folder: Path, name: str, row: dict[str, str], numbers: dict[str, floa
 
 
 def _changing_scales(numbers: dict[str, float]) -> frozenset[str]:
+    """The columns in which a row gives a scale other than 1."""
     return frozenset(column for column in _SCALES if numbers.get(column, 1) != 1)
 
 
 def _check_scales(name: str, row: dict[str, str], scales: set[frozenset[str]]) -> None:
-    """Refuse a scale that was left out among given ones, since 1 would give the wrong power.
+    """Refuse a blank scale if other scales are given, since taking it as 1 would give wrong power.
 
-    `scales` has, for the rows that scale anything, the columns with which they do.
+    `scales` holds the result of `_changing_scales` for the rows that have any such scale.
     """
     audio = name.lower().endswith(AUDIO_SUFFIXES)
     blank = [column for column in sorted(_SCALES) if row.get(column) == ""]
-    # A table in volts and amperes may stand among raw files: a raw voltage would not pass as mains.
-    in_volts = not audio and len(blank) == 2 and all("voltage_scale" in s for s in scales)
+    # A table in volts and amperes may stand among raw files. If those all scale their voltage, a
+    # raw file with no scale would not pass as mains later, so the mistake cannot go unnoticed.
+    all_scale_voltage = all("voltage_scale" in columns for columns in scales)
+    in_volts = not audio and len(blank) == 2 and all_scale_voltage
     if blank and scales and not in_volts:
         raise ValueError(
             f"{name} has no {blank[0]}, though other scales are given: write its scale, or 1 if "
@@ -185,7 +205,12 @@ def _check_scales(name: str, row: dict[str, str], scales: set[frozenset[str]]) -
 
 
 def _numbers(row: dict[str, str], elsewhere: set[str], usual: str) -> Iterator[tuple[str, float]]:
-    """Each cell is judged alone, since a manifest is often typed or pasted together."""
+    """Parse a row's scales and its sample rate, and yield each with its column.
+
+    Each cell's decimal mark is judged alone, since a manifest is often typed or pasted together.
+    Only if a cell is ambiguous do the marks `elsewhere` in the file count, and then the `usual`
+    one.
+    """
     for column in filter(row.get, _NUMERIC):
         text, value = row[column], 0.0
         if possible := marks_of(text):
@@ -199,14 +224,14 @@ def _numbers(row: dict[str, str], elsewhere: set[str], usual: str) -> Iterator[t
         yield column, value
 
 
-def _times(row: dict[str, str], elsewhere: set[str], usual: str) -> dict[str, float]:
-    """The start and the end of a run in seconds; nothing for a recording of one device alone."""
+def _times(row: dict[str, str], elsewhere: set[str], usual: str) -> dict[str, Seconds]:
+    """The start and the end of a run. The result is empty for a recording of one device alone."""
     given = [column for column in _TIMES if row.get(column)]
     if len(given) == 1:
         raise ValueError("give both the start and the end of a run, or neither")
     times = {}
     for column in given:
-        text = _bare(row[column])
+        text = _without_unit(row[column])
         seconds = clock_seconds(text)
         if seconds is None and (possible := marks_of(text)):
             try:
@@ -223,5 +248,6 @@ def _times(row: dict[str, str], elsewhere: set[str], usual: str) -> dict[str, fl
     return times
 
 
-def _bare(time: str) -> str:
+def _without_unit(time: str) -> str:
+    """A time without the "s", "sec" or "seconds" at its end."""
     return re.sub(r"(?i)\s*s(ec(ond)?s?)?$", "", time)

@@ -19,7 +19,8 @@ from sns_fast.recordings.recognize import list_source
 
 Spans: TypeAlias = list[tuple[Seconds, Seconds]]
 
-_FOR_EVER = float("inf")
+_FOR_EVER: Seconds = float("inf")
+_BETWEEN_NAMES = re.compile(r"[+;|,]")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,9 @@ class MeasuredMixtures:
 
     mixtures: list[MeasuredMixture]
     absent: int
+    """The number of files that the metadata lists but the source lacks."""
     unlisted: int
+    """The number of files that the source holds but the metadata does not list."""
 
 
 def open_mixtures(source: PathName, *, synonyms: dict[str, str] | None = None) -> MeasuredMixtures:
@@ -64,6 +67,18 @@ def open_mixtures(source: PathName, *, synonyms: dict[str, str] | None = None) -
 
     Raises:
         SourceError: If the source is of neither kind, or cannot be read.
+
+    Examples:
+        In this recording a fan runs throughout, and a kettle joins it for two seconds.
+
+        >>> import sns_fast
+        >>> from pathlib import Path
+        >>> rows = ["file,label,start,end", "kitchen.flac,fan,,", "kitchen.flac,kettle,1,3"]
+        >>> _ = Path("manifest.csv").write_text("\\n".join(rows), "utf-8")
+        >>> Path("kitchen.flac").exists()
+        True
+        >>> sns_fast.toolkit.open_mixtures("manifest.csv").mixtures[0].on
+        {'fan': [(0.0, inf)], 'kettle': [(1.0, 3.0)]}
     """
     path, name = Path(source), LabelNames(synonyms or {})
     try:
@@ -83,17 +98,22 @@ def _from_manifest(manifest: Path, name: LabelNames) -> MeasuredMixtures:
             file, read = file.rpartition("@")[0], read.whole
         assert isinstance(read, WaveformFile)
         mixture = found.setdefault(file, MeasuredMixture(file, read, {}))
-        mixture.devices.update(
-            filter(None, map(str.strip, re.split(r"[+;|,]", entry.device or "")))
-        )
-        for label in filter(words, re.split(r"[+;|,]", entry.label)):
-            mixture.on[name(label)] = sorted({*mixture.on.get(name(label), ()), span})
+        devices = [device.strip() for device in _BETWEEN_NAMES.split(entry.device or "")]
+        mixture.devices.update(device for device in devices if device)
+        for text in _BETWEEN_NAMES.split(entry.label):
+            if words(text):
+                label = name(text)
+                mixture.on[label] = sorted({*mixture.on.get(label, ()), span})
     return MeasuredMixtures(list(found.values()), source.absent, 0)
 
 
 def _from_plaid(path: Path, name: LabelNames) -> MeasuredMixtures:
     tree = list_source(path)
-    described = [f for at, f in tree.items() if is_metadata(at) and "aggregated" in at.name.lower()]
+    described = [
+        file
+        for place, file in tree.items()
+        if is_metadata(place) and "aggregated" in place.name.lower()
+    ]
     if not described:
         raise SourceError(
             f"{path}: not a store, a folder with a manifest.csv, or PLAID's aggregated recordings "
@@ -120,6 +140,7 @@ def _mixture(file: File, meta: dict[str, Any], name: LabelNames) -> MeasuredMixt
             sorted(float(index) / rate for index in re.findall(r"[\d.]+", str(appliance.get(key))))
             for key in ("on", "off")
         )
+        # An appliance that is first switched off was on from the start.
         if offs and (not ons or offs[0] < ons[0]):
             ons.insert(0, 0)
         on[name(appliance["type"])] += [

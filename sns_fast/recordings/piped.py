@@ -10,7 +10,7 @@ import soundfile
 
 from sns_fast.base.errors import SourceError
 from sns_fast.base.files import File
-from sns_fast.base.units import Hertz
+from sns_fast.base.units import Bytes, Hertz
 from sns_fast.recordings.decode import WaveformFile
 from sns_fast.recordings.source import Dropped, Reason, Waveform
 
@@ -18,8 +18,9 @@ STANDARD_INPUT = "standard input"
 
 _RAW_SUBTYPES = {"int16": "PCM_16", "int32": "PCM_32", "float32": "FLOAT"}
 _SAMPLE_BYTES = {"PCM_U8": 1, "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
-_MOST_BYTES = 2**20  # of one read, of a header, and of a line
-_FIRST_LINES = 1000  # they tell the layout and the rate, however the pipe cuts them
+_MOST_BYTES: Bytes = 2**20  # This limits one read, a header and a line.
+# The layout and the rate of a CSV stream are judged from so many lines, however the pipe cuts them.
+_FIRST_LINES = 1000
 
 
 def describe_file(
@@ -30,7 +31,8 @@ def describe_file(
         raise SourceError(f"{name}: channels is {channels!r}, not 'vi' or 'iv'")
     if rate is not None and not rate > 0:
         raise SourceError(f"{name}: the rate must be positive")
-    if not all(math.isfinite(n) and n for n in (voltage_scale, current_scale, rate or 1)):
+    numbers = (voltage_scale, current_scale, 1 if rate is None else rate)
+    if not all(math.isfinite(number) and number != 0 for number in numbers):
         raise SourceError(f"{name}: scales and rate must be finite, and not 0")
     return WaveformFile(File(Path(name)), rate, voltage_scale, current_scale, channels == "vi")
 
@@ -44,16 +46,32 @@ def read_pipe(
     current_scale: float = 1.0,
     channels: str = "vi",
 ) -> Iterator[Waveform]:
-    """The pieces of a recording, each as soon as it has arrived, for a `Locker`.
+    """Read a recording from a pipe, and give each piece as soon as it has arrived.
 
     Args:
         pipe: Bytes that begin with a WAV header, or are the lines of a CSV file.
         raw: Says that they are bare pairs of little-endian samples instead: "int16", "int32" or
             "float32". As in a WAV file, integers count as fractions of their full scale.
-        rate: In hertz, if the bytes do not say.
+        rate: The sample rate in hertz, if the bytes do not state it.
         voltage_scale: A sample times this gives volts.
         current_scale: A sample times this gives amperes.
-        channels: Their order, "vi" or "iv".
+        channels: The order of the voltage and the current, "vi" or "iv".
+
+    Yields:
+        Consecutive pieces, as a `Locker` takes them. The channels have the shape (samples,), and
+        are not yet multiplied by their scales.
+
+    Raises:
+        SourceError: If an argument makes no sense.
+
+    Examples:
+        >>> import sns_fast
+        >>> import io
+        >>> import numpy as np
+        >>> pipe = io.BytesIO(np.array([[325, 2], [0, 0], [-325, -2]], "<f4").tobytes())
+        >>> piece = next(sns_fast.toolkit.read_pipe(pipe, raw="float32", rate=4000))
+        >>> piece.current.tolist()
+        [2.0, 0.0, -2.0]
     """
     source = describe_file(STANDARD_INPUT, rate, voltage_scale, current_scale, channels)
     if raw is not None:
@@ -63,15 +81,18 @@ def read_pipe(
     elif (magic := pipe.read(4)) == b"RIFF":
         yield from _samples(pipe, source, *_wav_header(pipe, magic))
     else:
-        from sns_fast.recordings.waveform_csv import read_csv  # polars is slow to import
+        from sns_fast.recordings.waveform_csv import read_csv  # Polars is slow to import.
 
-        for columns, own_rate, truncated, named in read_csv(_lines(pipe, magic), {}):
-            rate = rate or own_rate
-            yield source.interpret(columns, rate, truncated, named)
+        for piece in read_csv(_lines(pipe, magic), {}):
+            rate = rate or piece.rate
+            yield source.interpret(piece.channels, rate, piece.truncated, piece.named)
 
 
 def _wav_header(pipe: io.BufferedIOBase, magic: bytes) -> tuple[str, Hertz, float]:
-    """Read as far as the samples. Returns their subtype, their rate, and their bytes."""
+    """Read a WAV header, whose first bytes were `magic`, as far as the samples.
+
+    Returns the samples' subtype, their rate, and their size in bytes, which is infinite if unknown.
+    """
     header = magic + pipe.read(8)
     while len(chunk := pipe.read(8)) == 8:
         header += chunk
@@ -91,15 +112,16 @@ def _wav_header(pipe: io.BufferedIOBase, magic: bytes) -> tuple[str, Hertz, floa
         )
     # A recorder that cannot know the length states none, or about the most that the field holds.
     size = int.from_bytes(header[-4:], "little")
-    return subtype, rate, size if 0 < size < 2**31 - _MOST_BYTES else math.inf
+    size_is_known = 0 < size < 2**31 - _MOST_BYTES
+    return subtype, rate, size if size_is_known else math.inf
 
 
 def _samples(
     pipe: io.BufferedIOBase, source: WaveformFile, subtype: str, rate: Hertz | None, left: float
 ) -> Iterator[Waveform]:
-    """`left` is the number of bytes that hold samples."""
+    """Decode pairs of samples as they arrive, until the pipe ends or `left` bytes are read."""
     pair, rest = 2 * _SAMPLE_BYTES[subtype], b""
-    while left and (data := pipe.read1(int(min(_MOST_BYTES, left)))):
+    while left > 0 and (data := pipe.read1(int(min(_MOST_BYTES, left)))):
         left -= len(data)
         data = rest + data
         whole = len(data) - len(data) % pair

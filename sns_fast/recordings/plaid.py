@@ -15,8 +15,14 @@ from sns_fast.base.units import Hertz, Seconds
 from sns_fast.recordings.decode import WaveformFile
 from sns_fast.recordings.source import Dropped, Entry, Reason, Source, Waveform
 
-_RELEASES = {"csv": "2014", "2014": "2014", "2017": "2017", "submetered_new": "2018"}
-_RELEASES |= {"submetered": "2018"}
+# The release that a folder of each name holds.
+_RELEASES = {
+    "csv": "2014",
+    "2014": "2014",
+    "2017": "2017",
+    "submetered_new": "2018",
+    "submetered": "2018",
+}
 # The 2017 release goes on from id 1,075, and was published in one folder with that of 2014.
 _ONE_NUMBERING = ("2014", "2017")
 _LENGTH_TOLERANCE: Seconds = 0.02
@@ -34,6 +40,7 @@ class _Listing:
     length: Seconds
 
     def fits(self, rows: int) -> bool:
+        """Whether a file with so many rows has the length that is listed."""
         return abs(rows / self.rate - self.length) <= _LENGTH_TOLERANCE
 
 
@@ -42,6 +49,7 @@ def is_metadata(name: PurePosixPath) -> bool:
 
 
 def recognizes(tree: Tree) -> bool:
+    """Whether the files look like PLAID's."""
     return any(map(is_metadata, tree)) or any(
         folder.name.lower() in _RELEASES for folder in numbered_files(tree)
     )
@@ -51,10 +59,12 @@ def read(tree: Tree, where: str) -> Source:
     """Pair each release's metadata with its folder of recordings."""
     listings: dict[str, dict[int, _Listing]] = defaultdict(dict)
     origins = {}
-    for file in (file for name, file in tree.items() if is_metadata(name)):
-        if parsed := _parse_metadata(file):
-            listings[parsed[0]] |= parsed[1]
-            origins[parsed[0]] = file
+    for name, file in tree.items():
+        parsed = _parse_metadata(file) if is_metadata(name) else None
+        if parsed is not None:
+            release, listed = parsed
+            listings[release] |= listed
+            origins[release] = file
     if not listings:
         raise SourceError(
             f"{where}: PLAID needs the metadata of single appliances, such as "
@@ -92,7 +102,7 @@ class _Reader:
 
 
 def _parse_metadata(file: File) -> tuple[str, dict[int, _Listing]] | None:
-    """The release and its listings by id; None for the metadata of the real mixtures."""
+    """Returns the release and its listings by id, or None for the metadata of measured mixtures."""
     try:
         content = json.loads(file.read_text())
         if isinstance(content, dict):
@@ -120,6 +130,7 @@ def _listing(meta: dict[str, Any]) -> _Listing:
 
 
 def rate_of(meta: dict[str, Any]) -> Hertz:
+    """The sample rate in one recording's metadata."""
     rate = float(meta["header"]["sampling_frequency"].lower().removesuffix("hz"))
     if not 0 < rate < math.inf:
         raise ValueError(f"a sampling frequency of {rate}")
@@ -127,19 +138,28 @@ def rate_of(meta: dict[str, Any]) -> Hertz:
 
 
 def numbered_files(tree: Tree, *, aggregated: bool = False) -> dict[PurePosixPath, dict[int, File]]:
-    """By folder and id: those of single appliances or, if `aggregated`, of mixtures."""
+    """The files with names like `12.csv`, by their folder and their number.
+
+    These are the recordings of single appliances or, if `aggregated`, those of mixtures.
+    """
     folders: dict[PurePosixPath, dict[int, File]] = defaultdict(dict)
     for name, file in tree.items():
         if name.suffix.lower() == ".csv" and name.stem.isdecimal():
             folders[name.parent][int(name.stem)] = file
     return {
-        f: files for f, files in folders.items() if ("aggregated" in f.name.lower()) == aggregated
+        folder: files
+        for folder, files in folders.items()
+        if ("aggregated" in folder.name.lower()) == aggregated
     }
 
 
 def _files_by_release(
     tree: Tree, listings: dict[str, dict[int, _Listing]], origins: dict[str, File], where: str
 ) -> dict[str, dict[int, File]]:
+    """Decide which release each numbered file belongs to, by its folder's name and its number.
+
+    `origins` holds the metadata file of each release.
+    """
     folders = numbered_files(tree)
     files: dict[str, dict[int, File]] = defaultdict(dict)
     for folder, numbered in folders.items():
@@ -153,10 +173,10 @@ def _files_by_release(
                 "name it 2014, 2017 or submetered_new"
             )
         related = [release, *_ONE_NUMBERING] if release in _ONE_NUMBERING else [release]
-        owners = {
-            number: next((r for r in related if number in listings.get(r, ())), release)
-            for number in numbered
-        }
+        owners = {}
+        for number in numbered:
+            listed_in = [other for other in related if number in listings.get(other, ())]
+            owners[number] = listed_in[0] if listed_in else release
         if origins.keys().isdisjoint(owners.values()):
             other, file = next(iter(origins.items()))
             raise SourceError(
@@ -177,7 +197,7 @@ def _check_lengths(metadata: File, listed: dict[int, _Listing], present: dict[in
         try:
             data = present[number].read_bytes()
         except OSError:
-            continue  # it is dropped as unreadable later
+            continue  # It is dropped as unreadable later.
         rows, listing = data.count(b"\n") + 1, listed[number]
         if listing.fits(rows):
             continue

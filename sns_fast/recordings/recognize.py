@@ -76,6 +76,26 @@ def from_arrays(recordings: Sequence[Recording]) -> Source:
 
 
 def waveform_of(recording: Recording, name: str) -> Waveform:
+    """Check a recording that a user made from arrays.
+
+    Args:
+        recording: The volts, the amperes and their sample rate.
+        name: What an error calls the recording.
+
+    Returns:
+        Its two channels as arrays of shape (samples,), with scales of 1.
+
+    Raises:
+        SourceError: If the channels are not real numbers of one length, or the rate is not
+            positive.
+
+    Examples:
+        >>> import sns_fast
+        >>> recording = sns_fast.Recording([325, 0, -325, 0], [2, 0, -2, 0], rate=200)
+        >>> waveform = sns_fast.toolkit.waveform_of(recording, "the kettle")
+        >>> waveform.current.shape, waveform.rate
+        ((4,), 200.0)
+    """
     voltage, current = np.asarray(recording.voltage), np.asarray(recording.current)
     if voltage.ndim != 1 or voltage.shape != current.shape:
         raise SourceError(

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from sns_fast.base.digests import digest_of, key_of
+from sns_fast.base.units import Hertz, Volts
 from sns_fast.recordings.appliances import APPLIANCES, Supply
 from sns_fast.recordings.source import Entry, Source, Waveform
 from sns_fast.settings.config import Simulation
 
 SIMULATED = "simulated"
-_GRIDS = ((230.0, 50.0), (120.0, 60.0))
-_RATES = (8_000.0, 10_000.0, 12_800.0)
-_HARMONICS = {3: 0.02, 5: 0.03, 7: 0.015}
+# The devices of a kind take these RMS volts and mains frequencies in turn, and these sample rates.
+_GRIDS: tuple[tuple[Volts, Hertz], ...] = ((230.0, 50.0), (120.0, 60.0))
+_RATES: tuple[Hertz, ...] = (8_000.0, 10_000.0, 12_800.0)
+_HARMONICS = {3: 0.02, 5: 0.03, 7: 0.015}  # The largest share of each harmonic in the voltage.
 
 
 def simulate(settings: Simulation) -> Source:
@@ -28,7 +30,7 @@ def simulate(settings: Simulation) -> Source:
 
 @dataclass(frozen=True)
 class _Take:
-    """One recording of one device."""
+    """One recording of one device. Calling it simulates it."""
 
     seed: int
     kind: str
@@ -61,8 +63,9 @@ class _Take:
         supply = Supply(since, voltage[on:], phase[on:], nominal, frequency, 1 / rate)
         current = np.zeros_like(voltage)
         current[on:] = APPLIANCES[self.kind](supply, device_rng.uniform)
-        voltage -= rng.uniform(0.05, 0.2) * current  # the drop along the wiring
+        voltage -= rng.uniform(0.05, 0.2) * current  # This is the drop along the wiring.
 
+        # The sensors add noise, and the current's sensor adds an offset.
         voltage += 0.15 * rng.standard_normal(len(time), np.float32)
         current += 0.003 * rng.standard_normal(len(time), np.float32)
         return Waveform(voltage, current + rng.uniform(-0.008, 0.008), rate)

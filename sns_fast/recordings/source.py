@@ -1,4 +1,4 @@
-"""What every reader hands to normalisation."""
+"""The types in which every reader hands its recordings to normalisation."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -47,7 +47,7 @@ class Mark(StrEnum):
 
 
 class Dropped(Exception):
-    """Raised to drop one recording; the run goes on."""
+    """Raised to drop one recording. The job goes on with the others."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(reason, detail)
@@ -64,6 +64,17 @@ class Recording:
         rate: The sample rate, in hertz.
         label: The kind of appliance. A source needs it.
         device: Which appliance of that kind it is. Recordings of one device stay in one split.
+
+    Examples:
+        One second of a kettle of 2,300 W. A list of recordings is a source for `normalize` and
+        `generate`.
+
+        >>> import sns_fast
+        >>> import numpy as np
+        >>> voltage = 230 * np.sqrt(2) * np.sin(2 * np.pi * 50 * np.arange(8000) / 8000)
+        >>> kettle = sns_fast.Recording(voltage, voltage / 23, 8000, "kettle", device="kitchen")
+        >>> round(float(np.mean(kettle.voltage * kettle.current)))
+        2300
     """
 
     voltage: ArrayLike
@@ -85,7 +96,25 @@ class Run:
 
 @dataclass(frozen=True)
 class Waveform:
-    """Two channels as decoded; a channel times its scale gives volts or amperes."""
+    """The two channels of a recording, or of a piece of one, as they were decoded.
+
+    Args:
+        voltage: Real numbers of any dtype, of shape (samples,).
+        current: Likewise.
+        rate: The sample rate, in hertz.
+        voltage_scale: A sample of `voltage` times this gives volts.
+        current_scale: A sample of `current` times this gives amperes.
+        truncated: Whether the file was cut short.
+        run: If this is a part of a whole home's recording, the run that it is about.
+
+    Examples:
+        >>> import sns_fast
+        >>> import numpy as np
+        >>> counts = np.array([0, 1000, 0, -1000], np.int16)
+        >>> piece = sns_fast.toolkit.Waveform(counts, counts, rate=200, voltage_scale=0.325)
+        >>> float(piece.voltage.max() * piece.voltage_scale)
+        325.0
+    """
 
     voltage: Array
     current: Array
@@ -94,10 +123,13 @@ class Waveform:
     current_scale: float = 1.0
     truncated: bool = False
     run: Run | None = None
-    """If this is a part of a whole home's recording, the run that it is about."""
 
     def digest(self) -> str:
-        """Identifies the recording, whatever its file is called."""
+        """Identify the recording, whatever its file is called.
+
+        Returns:
+            A digest of its samples, its rate and its scales, in hexadecimal.
+        """
         scales = np.array([self.rate, self.voltage_scale, self.current_scale], np.float64)
         if self.run:
             scales = np.append(scales, [self.run.start, self.run.end])
@@ -106,7 +138,7 @@ class Waveform:
 
 @dataclass(frozen=True)
 class Entry:
-    """A recording that has been listed but not read. It pickles, so that a worker can read it."""
+    """A recording that is listed but not yet read. It can be pickled, so a worker can read it."""
 
     name: str
     label: str
@@ -142,8 +174,9 @@ class Source:
     unlisted: int = 0
     """Recordings that this copy holds but the metadata does not list."""
     absent_files: tuple[str, ...] = ()
+    """The names of the first few absent files, if the source is a user's manifest."""
 
     def describe(self) -> SourceInfo:
-        """All but the digest, which needs the samples."""
+        """What a store remembers of it. The digest is left empty, since it needs the samples."""
         counts = (len(self.entries), self.absent, self.unlisted)
         return SourceInfo(self.name, self.kind, "", *counts, self.absent_files)

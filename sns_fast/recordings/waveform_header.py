@@ -32,11 +32,15 @@ _INSTRUMENTS = {"probe", "clamp", "sensor", "shunt", "meter", "output", "input"}
 _SETTINGS = {"range", "resolution", "step", "steps", "sensitivity"}
 
 _WORD = r"[^\W\d_]+"
+# The text within any kind of brackets.
 _BRACKETS = re.compile(r"[(\[{]([^()\[\]{}]*)[)\]}]")
+# A ratio, such as "mV/A" or "volts per div".
 _RATIO = re.compile(rf"({_WORD}) ?(?:/|[ _]per[ _]) ?(?:[\d.]+ ?)?({_WORD})", re.IGNORECASE)
-# The number stands alone, unlike that of "CH1 mA".
+# An amount, such as "500 mA". Its number stands alone, unlike that of "CH1 mA".
 _AMOUNT = re.compile(rf"(?<![^\W_])(x?\d+(?:[.,]\d+)?)([ _-]?)({_WORD})", re.IGNORECASE)
+# A name with no space before its unit, as in "CurrentmA".
 _RUN_TOGETHER = re.compile(r"(?i:voltage|current)(?=[A-Z\d]|[mkuμ][AV]\b)|(?i:time)(?=[mnuμ]s\b)")
+# A prefix that stands apart from its unit, as in "milli amps".
 _SPLIT_UNIT = re.compile(r"\b(milli|micro|kilo|m|k)[ _-](?=amp|volt|sec|[avs]\b)", re.IGNORECASE)
 
 
@@ -57,7 +61,7 @@ class Header:
 
     @property
     def named(self) -> str | None:
-        """The first quantity that its name speaks of."""
+        """The first quantity that its name mentions, if any."""
         for place, word in enumerate(_words(self.name)):
             # A lone letter is a name only at the start: the V of "Channel V" is none.
             if place == 0 or len(word) > 2:
@@ -68,20 +72,20 @@ class Header:
 
     @property
     def measured(self) -> str | None:
-        """The quantity of its unit."""
+        """The quantity that its unit belongs to, if it has a unit."""
         if stated := self._stated():
             return stated[0].quantity
         last = unit_of("".join(_words(_without_amounts(self.name))[-1:]))
         return last.quantity if last else None
 
     def factor(self, *quantities: str) -> float:
-        """What turns its numbers into plain units. Only a unit of one of `quantities` counts.
+        """The factor that turns its numbers into plain units, if they are of one of `quantities`.
 
-        A line of units or a bracket states the unit. Failing both, a word of the name does, but
-        never that of a probe's ratio or of a range, as in "100 mV/A" or "500 mA".
+        A line of units or a bracket states the unit. If there is neither, a word of the name does.
+        The unit of a probe's ratio or of a range, as in "100 mV/A" or "500 mA", never counts.
 
         Raises:
-            ValueError: If the text leaves two readings.
+            ValueError: If the text can be read in two ways.
         """
         factors = {unit.factor for unit in self._stated() if unit.quantity in quantities}
         factors = factors or self._hinted(quantities)
@@ -93,6 +97,7 @@ class Header:
         return factors.pop() if factors else 1.0
 
     def _stated(self) -> list[Unit]:
+        """The units in its line of units and in the brackets of its name."""
         bracketed = [
             part for text in _BRACKETS.findall(self.name) for part in re.split("[,;]", text)
         ]
@@ -136,7 +141,8 @@ def _may_be_no_unit(words: list[str], place: int) -> bool:
         return True
     # The name has a plain unit too, unless that is the phase in "Current A mA".
     others = [*before[1:], *after]
-    if others != ["A"] and any((unit := unit_of(other)) and unit.factor == 1 for other in others):
+    has_plain_unit = any(unit is not None and unit.factor == 1 for unit in map(unit_of, others))
+    if has_plain_unit and others != ["A"]:
         return True
     if len(word) > 4 or re.match("[mkuμ][AV]|[mnμ]s", word):
         return False
@@ -147,12 +153,13 @@ def _may_be_no_unit(words: list[str], place: int) -> bool:
 
 @lru_cache
 def _words(text: str) -> list[str]:
+    """The words of a header in their own letter case, with each unit as one word."""
     spaced = _RUN_TOGETHER.sub(r"\g<0> ", unicodedata.normalize("NFKC", text))
     return re.findall(r"[^\W_]+", _SPLIT_UNIT.sub(r"\1", spaced))
 
 
 def _without_ratios(text: str) -> str:
-    """The text less a probe's "mV/A" or a screen's "V/div". In "U/kV", the unit stays."""
+    """The text without a probe's "mV/A" or a screen's "V/div". In "U/kV", the unit stays."""
 
     def blanked(match: re.Match[str]) -> str:
         above, below = unit_of(match[1]), unit_of(match[2])
@@ -164,7 +171,7 @@ def _without_ratios(text: str) -> str:
 
 @lru_cache
 def _without_amounts(text: str) -> str:
-    """The text less ratios, and less ranges and settings such as "500 mA" or "20ms"."""
+    """The text without ratios, and without ranges and settings such as "500 mA" or "20ms"."""
 
     def blanked(match: re.Match[str]) -> str:
         # "Current 2 mA" is the second current.

@@ -8,6 +8,7 @@ from itertools import zip_longest
 import numpy as np
 
 from sns_fast.base.labels import words
+from sns_fast.base.text.headers import Header as TableHeader
 from sns_fast.base.text.headers import Kind, find_header
 from sns_fast.base.text.lines import SEPARATORS, rows_of, single_spaced
 from sns_fast.base.text.numbers import NUMBER, marks_of, to_float
@@ -15,12 +16,14 @@ from sns_fast.base.units import Seconds
 from sns_fast.recordings.waveform_header import Header, unit_of
 
 LONGEST_STEP: Seconds = 0.02
+"""Two samples of a waveform are never this far apart, since that is a whole cycle."""
 
 # A current clamp gives volts, which its scale turns into amperes.
 _UNITS = {"voltage": ("voltage",), "current": ("current", "voltage"), "time": ("time",)}
 _SAMPLED_ROWS = 12
 _CHECKED_ROWS = 200
-_EVEN = 0.05
+_EVEN = 0.05  # A column rises evenly if its rises differ by less than this share.
+# pandas writes these headers over unnamed columns. They look like samples, but are none.
 _NAMES_OF_PANDAS = (["0", "1"], ["", "0", "1"])
 _BOTH = "the voltage and the current must be in one file"
 
@@ -44,48 +47,91 @@ def find_layout(head: str, chosen: Mapping[str, str]) -> Layout:
 
     `chosen` may give the name of the column that holds the "voltage" or the "current".
     """
-    kind = Kind(_is_names, _is_units, _samples_in)
-    if not ((above := find_header(head, kind)) and above.first[0]):
-        # Among spaces, a comment's mark belongs to the name after it, and a unit to that before.
-        head = re.sub(r"(?<=[#%]) | (?=[(\[])", "", single_spaced(head.encode()).decode())
-        if not ((above := find_header(head, kind, " ")) and above.first[0]):
-            raise ValueError(_why_no_samples(head))
+    head, above = _find_samples(head)
     (line, cells), separator = above.first, above.separator
-    numeric, rows = _samples_in(cells), list(filter(str.strip, head.split("\n")[line - 1 :]))
-    # Oscilloscopes and LabVIEW give the units among their settings, above the names.
-    stated = [row for row in above.titles if "unit" in row[0].lower() and _is_units(row)]
-    stated = [[], *(row for row in stated if sum(map(bool, row[1:])) >= 2)]
-    texts = zip_longest(cells, above.names, above.units or stated[-1], fillvalue="")
-    headers = [Header(name, unit) for _, name, unit in texts][: len(cells)]
+    rows = [row for row in head.split("\n")[line - 1 :] if row.strip()]
+    headers, numeric = _headers_of(above), _samples_in(cells)
     found = {quantity: _columns_of(quantity, headers, chosen) for quantity in _UNITS}
-    voltages = [n for n in found["voltage"] if n not in found["current"]]
-    named = len(voltages) == len(found["current"]) == 1
-    # Dates give no rate, and do no harm.
+
+    # A column of dates is not numeric. It gives no rate, and does no harm.
     times = [n for n in found["time"] if n in numeric]
     others = [n for n in numeric if n not in times and not _is_power(headers[n])]
     steps = _even_steps(rows, separator, [n for n in others if not headers[n].named])
     seconds = times or [n for n, step in steps.items() if step < LONGEST_STEP]
-    indexes = {"time": seconds[0]} if len(seconds) == 1 and len(found["time"]) < 2 else {}
-    if named:
-        channels = [*voltages, *found["current"]]
-    else:
-        channels = [n for n in others if n not in steps]
-        if len(channels) != 2:
-            raise ValueError(_why_not_two(channels, found, headers, timed=bool(times or steps)))
-        # One name is enough to tell two channels apart.
-        first, second = (headers[n].named for n in channels)
-        named = first != second and {first, second} <= {"voltage", "current", None}
-        if named and (first == "current" or second == "voltage"):
-            channels.reverse()
-    indexes |= {"voltage": channels[0], "current": channels[1]}
+    indexes = {}
+    if len(seconds) == 1 and len(found["time"]) < 2:
+        indexes["time"] = seconds[0]
+
+    candidates = [n for n in others if n not in steps]
+    channels, named = _find_channels(candidates, found, headers, timed=bool(times or steps))
+    indexes["voltage"], indexes["current"] = channels
     for n in channels:
         _check_grouping(rows[:_CHECKED_ROWS], separator, n)
+
     columns = {}
     for quantity, n in indexes.items():
-        # Which of two unnamed channels is the current, the manifest may yet say.
-        units = _UNITS[quantity if named or quantity == "time" else "current"]
+        # The manifest may still say that either of two unnamed channels is the current.
+        may_be_current = not named and quantity != "time"
+        units = _UNITS["current"] if may_be_current else _UNITS[quantity]
         columns[quantity] = n, headers[n].factor(*units)
     return Layout(line - 1, separator, len(cells), columns, named)
+
+
+def _find_samples(head: str) -> tuple[str, TableHeader]:
+    """Find the first row of samples, and what stands above it.
+
+    The text is returned too, since it is tidied if spaces separate its cells.
+    """
+    kind = Kind(_is_names, _is_units, _samples_in)
+    above = find_header(head, kind)
+    if above and above.first[0]:
+        return head, above
+    # Among spaces, a comment's mark belongs to the name after it, and a unit to the name before it.
+    head = re.sub(r"(?<=[#%]) | (?=[(\[])", "", single_spaced(head.encode()).decode())
+    above = find_header(head, kind, " ")
+    if above and above.first[0]:
+        return head, above
+    raise ValueError(_why_no_samples(head))
+
+
+def _headers_of(above: TableHeader) -> list[Header]:
+    """The name and the unit of each column of the first row of samples."""
+    # Oscilloscopes and LabVIEW give the units among their settings, above the names.
+    stated: list[str] = []
+    for row in above.titles:
+        filled_cells = sum(map(bool, row[1:]))
+        if "unit" in row[0].lower() and _is_units(row) and filled_cells >= 2:
+            stated = row
+    _, cells = above.first
+    texts = zip_longest(cells, above.names, above.units or stated, fillvalue="")
+    return [Header(name, unit) for _, name, unit in texts][: len(cells)]
+
+
+def _find_channels(
+    candidates: list[int], found: Mapping[str, list[int]], headers: list[Header], *, timed: bool
+) -> tuple[list[int], bool]:
+    """Choose the two columns that hold the voltage and the current.
+
+    Args:
+        candidates: The columns of numbers that are not times, row numbers or power.
+        found: The columns whose header points to each quantity.
+        headers: The header of every column.
+        timed: Whether the file has a column of times.
+
+    Returns:
+        The two columns, and whether the header told them apart. If it did, the voltage is first.
+    """
+    voltages = [n for n in found["voltage"] if n not in found["current"]]
+    if len(voltages) == 1 and len(found["current"]) == 1:
+        return [*voltages, *found["current"]], True
+    if len(candidates) != 2:
+        raise ValueError(_why_not_two(candidates, found, headers, timed=timed))
+    # One name is enough to tell two channels apart.
+    first, second = (headers[n].named for n in candidates)
+    named = first != second and {first, second} <= {"voltage", "current", None}
+    if named and (first == "current" or second == "voltage"):
+        return candidates[::-1], True
+    return candidates, named
 
 
 def _columns_of(quantity: str, headers: list[Header], chosen: Mapping[str, str]) -> list[int]:
@@ -109,28 +155,38 @@ def _is_power(header: Header) -> bool:
 
 def _even_steps(rows: list[str], separator: str, columns: list[int]) -> dict[int, float]:
     """Those of `columns` that rise evenly, as times and row numbers do, each with its step."""
-    stride = max(len(rows) // _SAMPLED_ROWS, 1)
+    if len(rows) < _SAMPLED_ROWS:
+        return {}
+    stride = len(rows) // _SAMPLED_ROWS
     sampled = rows[::stride][:_SAMPLED_ROWS]
     steps = {}
-    for n in columns if len(sampled) == _SAMPLED_ROWS else ():
-        values: list[float] = []
-        for cells in (_cells(row, separator) for row in sampled):
-            marks = marks_of(cells[n]) if n < len(cells) else ""
-            if not marks:
-                break
-            # Instruments do not group thousands.
-            values.append(to_float(cells[n], "," if "," in cells[n] else "."))
-            if len(values) > 1 and not -np.inf < values[-2] < values[-1] < np.inf:
-                break
-        else:
-            rises = np.diff(values)
-            if np.ptp(rises) < _EVEN * rises.mean():
-                steps[n] = float(rises.mean()) / stride
+    for column in columns:
+        values = _rising_values(sampled, separator, column)
+        if values is None:
+            continue
+        rises = np.diff(values)
+        if np.ptp(rises) < _EVEN * rises.mean():
+            steps[column] = float(rises.mean()) / stride
     return steps
 
 
+def _rising_values(rows: list[str], separator: str, column: int) -> list[float] | None:
+    """The numbers in a column, or None unless each is finite and above the one before."""
+    values: list[float] = []
+    for row in rows:
+        cells = _cells(row, separator)
+        if column >= len(cells) or not marks_of(cells[column]):
+            return None
+        # Instruments do not group thousands, so a comma is a decimal mark.
+        value = to_float(cells[column], "," if "," in cells[column] else ".")
+        if not np.isfinite(value) or (values and value <= values[-1]):
+            return None
+        values.append(value)
+    return values
+
+
 def _check_grouping(rows: list[str], separator: str, column: int) -> None:
-    """Refuse whole numbers such as 950 and 1,050, since a waveform's marks are read as decimals."""
+    """Refuse whole numbers such as 950 and 1,050, since we would read the mark as a decimal one."""
     plain = grouped = ""
     for row in rows:
         cell = "".join(_cells(row, separator)[column : column + 1])
@@ -179,17 +235,22 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _samples_in(cells: list[str]) -> list[int]:
+    """The columns that hold numbers, if the cells are a row of samples. Otherwise it is empty."""
     numeric = [n for n, cell in enumerate(cells) if re.match(NUMBER, cell)]
     return numeric if len(numeric) >= 2 and cells not in _NAMES_OF_PANDAS else []
 
 
 def _is_names(cells: list[str]) -> bool:
+    """Whether the cells are a line of column names."""
     headers = list(map(Header, cells))
     return any(h.named for h in headers) or sum(bool(h.measured) for h in headers) >= 2
 
 
 def _is_units(cells: list[str]) -> bool:
-    """Its first cell may say what the line is, or stand over row numbers."""
+    """Whether the cells are a line of units.
+
+    The first cell need not be one. It may say what the line is, or stand over row numbers.
+    """
     units = [unit_of(cell) for cell in cells]
     if Header(cells[0]).named and not units[0]:
         return False
