@@ -7,7 +7,7 @@ import numpy as np
 from sns_fast.base.errors import SourceError
 from sns_fast.base.labels import MAX_LABELS
 from sns_fast.base.threads import concatenate
-from sns_fast.base.units import Array, Cycles
+from sns_fast.base.units import BoolArray, Cycles, Float32Array
 from sns_fast.recordings.source import Mark, Reason, SourceInfo
 from sns_fast.settings.config import Normalization
 from sns_fast.signatures.duplicates import drop_duplicates
@@ -23,13 +23,15 @@ def assemble(
     sources: list[SourceInfo],
     background: tuple[str, ...] = (),
 ) -> Library:
-    """Drop duplicates, mark standby, cut to `max_duration`, and join.
+    """Drop duplicates, mark standby, cut each signature to `max_duration`, and join them all.
 
-    The order of `results` is immaterial. This runs on one core, so it does little for each
-    recording.
+    The order of `results` does not matter. This runs on one core, so it does little for each
+    recording. `background` names the labels whose loads join mixtures unlabelled.
     """
     outcomes = _devices_spelt_alike([outcome for outcome, _ in results])
-    signatures = {at: s for at, (_, s) in enumerate(results) if s is not None}
+    signatures = {
+        at: signature for at, (_, signature) in enumerate(results) if signature is not None
+    }
     surveys = {at: survey_of(signature, settings) for at, signature in signatures.items()}
     outcomes = drop_duplicates(outcomes, signatures, surveys)
     kept = [at for at in signatures if outcomes[at].reason is None]
@@ -70,7 +72,7 @@ def without_standby(library: Library) -> Library:
 
     A library itself only marks these, so that the `paper` preset can still use all of it.
     """
-    partly = [at for at, o in enumerate(library.kept) if Mark.PARTLY_STANDBY in o.marks]
+    partly = [at for at, outcome in enumerate(library.kept) if Mark.PARTLY_STANDBY in outcome.marks]
     if partly:
         on = library.on.copy()
         for index in partly:
@@ -98,22 +100,27 @@ def without_standby(library: Library) -> Library:
     )
 
 
-def _samples_of(samples: Array, library: Library, chosen: Array) -> Array:
+def _samples_of(samples: Float32Array, library: Library, chosen: BoolArray) -> Float32Array:
     """The `chosen` signatures' parts of an array that is laid out like the library's current."""
     parts = zip(library.offset[chosen].tolist(), library.length[chosen].tolist(), strict=True)
     return concatenate([samples[offset : offset + length] for offset, length in parts])
 
 
 def _sorted(outcomes: list[Outcome], background: tuple[str, ...]) -> list[Outcome]:
+    """The outcomes in the order of a library, with the background last."""
     return sorted(outcomes, key=lambda outcome: (outcome.label in background, outcome.order))
 
 
 def _join_uncorrected(
-    signatures: list[Signature], cut: Cycles | None, current: Array
-) -> Array | None:
+    signatures: list[Signature], cut: Cycles | None, current: Float32Array
+) -> Float32Array | None:
+    """The library's `uncorrected`, or None if that of some signature is not known.
+
+    If no signature was corrected, it is the joined `current` itself, so that it takes no memory.
+    """
     if all(signature.uncorrected is signature.current for signature in signatures):
         return current
-    known = [s.uncorrected[:cut] for s in signatures if s.uncorrected is not None]
+    known = [each.uncorrected[:cut] for each in signatures if each.uncorrected is not None]
     return concatenate(known).ravel() if len(known) == len(signatures) else None
 
 
@@ -123,4 +130,7 @@ def _devices_spelt_alike(outcomes: list[Outcome]) -> list[Outcome]:
     usual = {name.casefold(): name for name in names}
     if len(usual) == len(names):
         return outcomes
-    return [replace(o, device=o.device and usual[o.device.casefold()]) for o in outcomes]
+    return [
+        replace(outcome, device=usual[outcome.device.casefold()]) if outcome.device else outcome
+        for outcome in outcomes
+    ]

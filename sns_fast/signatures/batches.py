@@ -30,6 +30,7 @@ class Batch:
 
 
 def normalize_batch(settings: Normalization, batch: Batch) -> tuple[int, list[Result]]:
+    """Read and normalise each recording. Returns the source's index and the results in order."""
     return batch.index, [_normalize_entry(entry, batch, settings) for entry in batch.entries]
 
 
@@ -50,11 +51,12 @@ def _normalize_entry(entry: Entry, batch: Batch, settings: Normalization) -> Res
         signature, marks = normalize_waveform(waveform, settings, batch.on_threshold, kernel)
     except Dropped as dropped:
         return replace(outcome, reason=dropped.reason, detail=dropped.detail), None
-    # Before the correction, so that a recording has one digest under every preset.
+    # The digest is of the uncorrected current, so that it is the same under every preset.
     digest = digest_of(signature.as_recorded)
     outcome = replace(outcome, marks=tuple(marks), signature_digest=digest)
     return outcome, surveyed(signature, settings)
 
 
 def outcome_of(source: str, entry: Entry) -> Outcome:
+    """The outcome of a recording that has only been listed so far."""
     return Outcome(source, entry.name, entry.label, entry.device)

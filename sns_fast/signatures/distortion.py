@@ -7,26 +7,31 @@ voltage that is linear in the current, so a mixture is corrected to the sum of i
 
 import math
 from functools import cache
+from typing import TypeAlias
 
 import numpy as np
 
-from sns_fast.base.units import Array, Cycles, Samples
+from sns_fast.base.units import Cycles, Float32Array, Float64Array, FloatArray, Radians, Samples
 from sns_fast.kernels.undistort import read_displaced, undistort_cycles
 from sns_fast.signatures.phase import resample
 
-_STRETCH: Cycles = 250  # the voltage's shape is measured once in each stretch of this length
-_MEASURED: Cycles = 32  # the cycles of a stretch that it is measured on
-_POWERED = 0.7  # of the usual amplitude
-_NEGLIGIBLE = 1e-4  # of the fundamental
+_STRETCH: Cycles = 250  # The voltage's shape is measured once in each stretch of this length.
+_MEASURED: Cycles = 32  # It is measured on so many cycles of the stretch.
+_POWERED = 0.7  # A cycle under this share of the highest amplitude is an outage.
+_NEGLIGIBLE = 1e-4  # A distortion under this share of the fundamental is not corrected.
 
-_CREST_DEPTH = 0.02  # of the amplitude; about the ripple on a rectifier's capacitor
+_CREST_DEPTH = 0.02  # A share of the amplitude, about the ripple on a rectifier's capacitor.
 _CREST_HARMONICS = 25
 _CREST_POINTS = 360
-_FARTHEST_CREST = math.radians(18)  # beyond 22 degrees the moved samples would change their order
+# Beyond 22 degrees, the moved samples would change their order.
+_FARTHEST_CREST: Radians = math.radians(18)
 # Within the first angle of a crest the current moves with it, and past the second it stays.
 _MOVES, _STAYS = math.radians(25), math.radians(60)
 
 _TAPS, _PHASES, _KAISER_BETA = 32, 64, 8.0
+
+_Correction: TypeAlias = tuple[FloatArray, FloatArray, FloatArray]
+"""The three rows that `undistort_cycles` takes for one shape of the voltage."""
 
 
 class DistortionFilter:
@@ -34,11 +39,17 @@ class DistortionFilter:
 
     def __init__(self, cycle: Samples) -> None:
         self._cycle = cycle
-        self._last_shape: Array | None = None
-        self._last_supply: tuple[Array, Array, Array] | None = None
-        self._unmeasured: Cycles = 0  # since the shape was last measured
+        self._last_shape: Float32Array | None = None
+        self._last_correction: _Correction | None = None
+        self._unmeasured: Cycles = 0  # The cycles since the shape was last measured.
 
-    def correct(self, cycles: Array, voltage: Array, peaks: Array, amplitude: Array) -> Array:
+    def correct(
+        self,
+        cycles: Float32Array,
+        voltage: Float32Array,
+        peaks: Float64Array,
+        amplitude: Float64Array,
+    ) -> Float32Array:
         """The current that a sine would have drawn, with the same active power in each cycle.
 
         Args:
@@ -53,20 +64,28 @@ class DistortionFilter:
         earlier = self._last_shape
         knots, shapes = self._measure(voltage, peaks, amplitude)
         if not shapes or np.abs(np.array(shapes) - _cosine(self._cycle)).max() < _NEGLIGIBLE:
-            self._last_supply = None
+            self._last_correction = None
             return cycles
-        kept = self._last_supply
-        rows = [kept if kept and shape is earlier else _supply(shape) for shape in shapes]
-        supplies, self._last_supply = np.array(rows, np.float32), rows[-1]
+        corrections = []
+        for shape in shapes:
+            if shape is earlier and self._last_correction is not None:
+                corrections.append(self._last_correction)
+            else:
+                corrections.append(_correction_for(shape))
+        self._last_correction = corrections[-1]
+        supplies = np.array(corrections, np.float32)
         places = np.interp(np.arange(len(cycles)), knots, np.arange(len(knots)))
         out = np.empty_like(cycles)
         undistort_cycles(*_extended(cycles), supplies, places, _interpolator(), out)
         return out
 
     def _measure(
-        self, voltage: Array, peaks: Array, amplitude: Array
-    ) -> tuple[list[float], list[Array]]:
-        """The cycle in the middle of each stretch, and the voltage's shape in that stretch."""
+        self, voltage: Float32Array, peaks: Float64Array, amplitude: Float64Array
+    ) -> tuple[list[float], list[Float32Array]]:
+        """Returns the cycle in the middle of each stretch, and the voltage's shape in that stretch.
+
+        The last shape of the part before comes first, at the cycle -1.
+        """
         knots: list[float] = []
         shapes = []
         if self._last_shape is not None:
@@ -84,13 +103,14 @@ class DistortionFilter:
         for stretch in np.array_split(powered, math.ceil(len(powered) / _STRETCH)):
             chosen = stretch[:: math.ceil(len(stretch) / _MEASURED)]
             volts = resample(voltage, peaks[chosen], peaks[chosen + 1], self._cycle)
-            self._last_shape = _typical_shape(volts / level[chosen, None].astype(np.float32))
+            volts /= level[chosen, None].astype(np.float32)
+            self._last_shape = _typical_shape(volts)
             knots.append((stretch[0] + stretch[-1]) / 2)
             shapes.append(self._last_shape)
         return knots, shapes
 
 
-def crest_angle(shape: Array) -> float:
+def crest_angle(shape: FloatArray) -> Radians:
     """How many radians after its fundamental's peak a voltage has its crest.
 
     The crest is the centre of the area near the top, in the mean of both half cycles. Unlike the
@@ -103,8 +123,11 @@ def crest_angle(shape: Array) -> float:
     return float(area @ _from_a_peak(_CREST_POINTS) / area.sum())
 
 
-def _typical_shape(cycles: Array) -> Array:
-    """One cycle whose fundamental is a unit cosine. The median passes over dips and spikes."""
+def _typical_shape(cycles: FloatArray) -> Float32Array:
+    """The usual one of some cycles of voltage, with a unit cosine as its fundamental.
+
+    It is their median, which ignores dips and spikes.
+    """
     ordered = np.sort(cycles, axis=0)
     shape = (ordered[len(cycles) // 2] + ordered[(len(cycles) - 1) // 2]) / 2
     harmonics = np.fft.rfft(shape)
@@ -112,8 +135,8 @@ def _typical_shape(cycles: Array) -> Array:
     return np.fft.irfft(harmonics, len(shape)).astype(np.float32)
 
 
-def _supply(shape: Array) -> tuple[Array, Array, Array]:
-    """The three rows that `undistort_cycles` takes for a voltage of this shape."""
+def _correction_for(shape: Float32Array) -> _Correction:
+    """Work out the correction for a voltage whose cycles have this shape."""
     samples = len(shape)
     crest = min(max(crest_angle(shape), -_FARTHEST_CREST), _FARTHEST_CREST)
     moved = crest * _near_a_peak(samples)
@@ -124,38 +147,41 @@ def _supply(shape: Array) -> tuple[Array, Array, Array]:
     return offsets, voltage - _cosine(samples), np.sin(angle + moved) - np.sin(angle)
 
 
-def _extended(cycles: Array) -> tuple[Array, Samples]:
-    """The cycles end to end, with the first and last repeated outwards, and where they begin."""
+def _extended(cycles: Float32Array) -> tuple[Float32Array, Samples]:
+    """Lay the cycles end to end, with the first and the last repeated outwards for the filter.
+
+    Returns the samples, and the one at which the first true cycle begins.
+    """
     spare = math.ceil(_TAPS / cycles.shape[1])
     parts = [cycles[:1]] * spare + [cycles] + [cycles[-1:]] * spare
     return np.concatenate(parts).ravel(), spare * cycles.shape[1]
 
 
 @cache
-def _angles(samples: Samples) -> Array:
+def _angles(samples: Samples) -> FloatArray:
     return np.arange(samples) * (2 * np.pi / samples)
 
 
 @cache
-def _cosine(samples: Samples) -> Array:
+def _cosine(samples: Samples) -> FloatArray:
     return np.asarray(np.cos(_angles(samples)))
 
 
 @cache
-def _from_a_peak(samples: Samples) -> Array:
+def _from_a_peak(samples: Samples) -> FloatArray:
     """Each sample's angle from the nearer of the positive and the negative peak."""
     return np.asarray((_angles(samples) + np.pi / 2) % np.pi - np.pi / 2)
 
 
 @cache
-def _near_a_peak(samples: Samples) -> Array:
+def _near_a_peak(samples: Samples) -> FloatArray:
     """1 where rectifiers conduct, falling smoothly to 0 where they do not."""
     fall = (np.abs(_from_a_peak(samples)) - _MOVES) / (_STAYS - _MOVES)
     return np.asarray((1 + np.cos(np.pi * fall.clip(0, 1))) / 2)
 
 
 @cache
-def _interpolator() -> Array:
+def _interpolator() -> Float32Array:
     """A Kaiser-windowed sinc, which gives back the samples themselves at whole offsets."""
     distance = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(_PHASES + 1)[:, None] / _PHASES
     table = np.sinc(distance) * np.i0(_KAISER_BETA * np.sqrt(1 - (2 * distance / _TAPS) ** 2))

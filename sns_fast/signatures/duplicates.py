@@ -6,22 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from sns_fast.base.units import Array, Cycles
+from sns_fast.base.units import Cycles, Float32Array, UInt64Array
 from sns_fast.kernels.copies import fingerprint
 from sns_fast.recordings.source import Reason
 from sns_fast.signatures.copies import find_overlaps
 from sns_fast.signatures.library import Outcome, Signature, Survey
 
-_COPIED = 0.8  # a recording is a copy if at least this share of it lies within another
-_SAME_SCALE = 0.05  # rounding a scale changes it by less than this share
+_COPIED = 0.8  # A recording is a copy if at least this share of it lies within another.
+_SAME_SCALE = 0.05  # Rounding a scale changes it by less than this share.
 
 
 def drop_duplicates(
     outcomes: list[Outcome], signatures: Mapping[int, Signature], surveys: Mapping[int, Survey]
 ) -> list[Outcome]:
-    """`outcomes` with each copy dropped. The mappings have the index of each one that is kept.
+    """Return the outcomes, with each recording that is a copy marked as dropped.
 
-    Recordings that share samples get one `signature_digest`, which keeps them in one split.
+    `signatures` and `surveys` are keyed by the index into `outcomes`, for the recordings that have
+    a signature. Recordings that share samples get the same `signature_digest`, which keeps them in
+    one split.
     """
     outcomes = list(outcomes)
     # Of a set of copies the longest is kept. In a tie, one that names its device is kept.
@@ -45,6 +47,7 @@ def drop_duplicates(
             for group in _contained(spans):
                 for alike in _by_scale(group, spans, samples):
                     _drop_copies(alike, outcomes, "a copy of {}, with the same noise")
+        # All recordings of an overlap take the digest of its first.
         digests = [outcomes[at].signature_digest for at in spans]
         tied |= dict.fromkeys(set(digests) - {digests[0]}, digests[0])
     for at, outcome in enumerate(outcomes):
@@ -56,7 +59,7 @@ def drop_duplicates(
 def _identical(
     ranked: list[int], outcomes: list[Outcome], signatures: Mapping[int, Signature]
 ) -> Iterator[list[int]]:
-    """Groups with the very same samples, though a library may have cut some of them short."""
+    """Groups with exactly the same samples, although a library may have cut some of them short."""
     alike = defaultdict(list)
     for at in ranked:
         alike[outcomes[at].signature_digest].append(at)
@@ -70,9 +73,10 @@ def _identical(
 
 def _comparable(
     surveyed: list[tuple[Signature, Survey]],
-) -> tuple[list[Array], list[Array], list[float]]:
-    """The currents to compare, and the two parts of their fingerprints."""
-    if len({signature.uncorrected is None for signature, _ in surveyed}) == 1:
+) -> tuple[list[Float32Array], list[UInt64Array], list[float]]:
+    """Returns the currents to compare, their keys, and the bits by which a copy may differ."""
+    known = [signature.uncorrected is not None for signature, _ in surveyed]
+    if all(known) or not any(known):
         currents = [signature.as_recorded[: survey.recorded] for signature, survey in surveyed]
         prints = [(survey.keys, survey.allowed) for _, survey in surveyed]
     else:
@@ -83,11 +87,12 @@ def _comparable(
 
 
 def _contained(spans: dict[int, tuple[Cycles, Cycles]]) -> list[list[int]]:
-    """Each recording that stays, followed by those that lie within it.
+    """Group recordings, so that all the others of a group lie within its first.
 
-    `spans` gives the start and the length of each, the longest first.
+    `spans` gives the start and the length of each recording, with the longest first.
     """
     earliest = min(start for start, _ in spans.values())
+    # For each cycle of the common clock, this is the first recording that covers it, or -1.
     holder = np.full(max(start + length for start, length in spans.values()) - earliest, -1)
     groups: dict[int, list[int]] = {}
     for at, (start, length) in spans.items():
@@ -102,12 +107,14 @@ def _contained(spans: dict[int, tuple[Cycles, Cycles]]) -> list[list[int]]:
 
 
 def _by_scale(
-    group: list[int], spans: Mapping[int, tuple[Cycles, Cycles]], currents: Mapping[int, Array]
+    group: list[int],
+    spans: Mapping[int, tuple[Cycles, Cycles]],
+    currents: Mapping[int, Float32Array],
 ) -> Iterator[list[int]]:
-    """A group of copies in parts that each have one scale, and keep the group's order.
+    """Divide a group of copies into parts that each have one scale, and keep the group's order.
 
-    A copy with a clearly different scale stays: it was meant as another load, or else there is no
-    telling which of the two scales is right.
+    A copy with a clearly different scale is not dropped. It may be meant as another load, and
+    otherwise we cannot tell which of the two scales is right.
     """
     whole, sizes = currents[group[0]], {}
     for at in group:
@@ -124,7 +131,10 @@ def _by_scale(
 
 
 def _drop_copies(group: list[int], outcomes: list[Outcome], relation: str) -> None:
-    """Drop all but the first of a group or, if its labels differ, all of it."""
+    """Drop all but the first of a group. If its labels differ, drop all of it.
+
+    `relation` is the reason that is given, with `{}` for the name of the first.
+    """
     first = outcomes[group[0]]
     labels = sorted({outcomes[at].label for at in group})
     if len(labels) == 1:

@@ -9,14 +9,14 @@ from sns_fast.recordings.source import Source, SourceInfo
 
 
 class Named(BaseModel):
-    """A source of recordings."""
+    """The name and the kind of a source of recordings."""
 
     name: str
     kind: str
 
 
 class Given(BaseModel):
-    """What one command was given."""
+    """The sources and the libraries that one command was given."""
 
     sources: list[Named]
     libraries: list["Step"] = []
@@ -41,15 +41,20 @@ class Step(BaseModel):
     """The digest of the list that says what became of each recording."""
 
     def steps(self) -> Iterator["Step"]:
-        """Those that led to this one, and then itself."""
+        """The steps that led to this one, and then this one itself."""
         for earlier in self.given.libraries:
             yield from earlier.steps()
         yield self
 
     def earliest(self) -> "Step":
-        """The first step with the same result, so that remaking a store from itself adds none."""
+        """The first step that had the same result.
+
+        A store that is made again from itself then gets no longer history.
+        """
         result = self.kind, self.config, self.library_digest
-        return next(s for s in self.steps() if (s.kind, s.config, s.library_digest) == result)
+        return next(
+            step for step in self.steps() if (step.kind, step.config, step.library_digest) == result
+        )
 
 
 Given.model_rebuild()

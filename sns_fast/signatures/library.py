@@ -8,7 +8,16 @@ from typing import TypeAlias
 
 import numpy as np
 
-from sns_fast.base.units import Array, Cycles
+from sns_fast.base.units import (
+    BoolArray,
+    Cycles,
+    Float32Array,
+    Float64Array,
+    Int32Array,
+    Int64Array,
+    UInt8Array,
+    UInt64Array,
+)
 from sns_fast.recordings.source import Mark, Reason, SourceInfo
 from sns_fast.settings.config import Normalization
 from sns_fast.signatures.history import Step
@@ -17,40 +26,44 @@ from sns_fast.signatures.steady import Steady
 
 @dataclass(frozen=True)
 class Survey:
-    """A signature's states as far as `max_duration`, and the fingerprint of all of it."""
+    """What is measured of one signature, so that it can be compared with the others.
+
+    The states are of the part within `max_duration`, and the fingerprint is of all of it.
+    """
 
     steady: tuple[Cycles, Cycles]
     """Where its steady stretch begins and ends; both are 0 if it has none."""
-    rewind: Array
+    rewind: UInt8Array
     """For each cycle, how many cycles it may step back without a seam, or 0."""
     working: Cycles
     """The cycles in which it is on and not in standby."""
     standby: Cycles
     """The cycles in which it is on, but only in standby or warming up."""
-    states: Array
-    """Rows of watts and RMS amperes: first of its work, then of each block of standby."""
+    states: Float64Array
+    """Rows of watts and RMS amperes. The first is its work, and each other a block of standby."""
     recorded: Cycles
     """Its length, or that of the short capture that it repeats."""
-    keys: Array
+    keys: UInt64Array
+    """The fingerprint of its noise, of shape (keys,)."""
     allowed: float
-    """The fingerprint of its noise, and the bits by which a copy's keys may differ."""
+    """The number of bits by which a copy's keys may differ."""
 
 
 @dataclass(frozen=True)
 class Signature:
-    """A current on the reference grid."""
+    """The normalised current of one recording."""
 
-    current: Array
+    current: Float32Array
     """Amperes, float32, of shape (cycles, samples in a cycle)."""
-    on: Array
+    on: BoolArray
     """For each cycle, whether the load runs rather than pauses."""
-    uncorrected: Array | None = None
+    uncorrected: Float32Array | None = None
     """`current` with the voltage's distortion still in it, if that is known."""
     survey: Survey | None = None
     """What `assemble` needs to know of it, if a worker has already found that."""
 
     @property
-    def as_recorded(self) -> Array:
+    def as_recorded(self) -> Float32Array:
         """The current before any correction, as far as that is known."""
         return self.current if self.uncorrected is None else self.uncorrected
 
@@ -70,7 +83,9 @@ class Outcome:
     reason: Reason | None = None
     """Why it was dropped, or None if it was kept."""
     detail: str = ""
+    """Why it was dropped or counts as standby, in words for the user."""
     marks: tuple[Mark, ...] = ()
+    """What was noticed in it."""
 
     @property
     def full_name(self) -> str:
@@ -85,6 +100,7 @@ class Outcome:
 
 
 Result: TypeAlias = tuple[Outcome, Signature | None]
+"""What became of a recording, and its signature unless it was dropped."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,24 +108,42 @@ class Library:
     """Signatures end to end, sorted by label. `normalize` and `open_library` return one.
 
     `library[i]` is the current of signature i: amperes, float32, of shape (samples,).
+
+    Examples:
+        >>> import sns_fast
+        >>> library = sns_fast.open_library("library.zarr")
+        >>> library.labels[:3]
+        ['air_conditioner', 'compact_fluorescent_lamp', 'desktop_pc']
+
+        Take the first signature of a kettle, with one row for each cycle of the mains.
+
+        >>> index = library.label.tolist().index(library.labels.index("kettle"))
+        >>> library.kept[index].label
+        'kettle'
+        >>> cycles = library[index].reshape(-1, library.settings.cycle)
+        >>> cycles.shape[1], cycles.dtype
+        (80, dtype('float32'))
     """
 
-    current: Array
+    current: Float32Array
     """Amperes, float32, of shape (samples,)."""
-    length: Array
+    length: Int64Array
     """The samples in each signature, which are whole cycles: int64, of shape (signatures,)."""
-    on: Array
+    on: BoolArray
     """For each cycle of `current`, whether its load runs: bool, of shape (cycles,)."""
     settings: Normalization
+    """How the signatures were normalised, with their sample rate, frequency and voltage."""
     recordings: list[Outcome]
     """Every recording. The kept ones come first, in the order of their signatures."""
     sources: list[SourceInfo]
+    """The sources that the recordings came from."""
     steady: Steady
+    """The steady stretch of each signature."""
     background: tuple[str, ...] = ()
     """The labels, last in order, whose loads join mixtures unlabelled."""
     origin: str | None = field(default=None, compare=False)
     """The store that it was read from."""
-    uncorrected: Array | None = None
+    uncorrected: Float32Array | None = None
     """`current` with the voltage's distortion still in it, if that is known."""
     history: Step | None = None
     """The command that made it."""
@@ -117,7 +151,7 @@ class Library:
     def __len__(self) -> int:
         return len(self.length)
 
-    def __getitem__(self, index: int) -> Array:
+    def __getitem__(self, index: int) -> Float32Array:
         return self.current[self.offset[index] :][: self.length[index]]
 
     def __repr__(self) -> str:
@@ -129,7 +163,7 @@ class Library:
         return self.recordings[: len(self)]
 
     @cached_property
-    def offset(self) -> Array:
+    def offset(self) -> Int64Array:
         """The sample of `current` at which each signature begins, of shape (signatures,)."""
         return np.asarray(np.cumsum(self.length) - self.length)
 
@@ -144,7 +178,7 @@ class Library:
         return self.labels[: len(self.labels) - len(self.background)]
 
     @cached_property
-    def spans(self) -> Array:
+    def spans(self) -> Int64Array:
         """Each signature's offset, length, steady begin and steady end, in cycles.
 
         The shape is (signatures, 4), as the kernels read it.
@@ -153,7 +187,7 @@ class Library:
         return np.asarray(samples // self.settings.cycle)
 
     @cached_property
-    def label(self) -> Array:
+    def label(self) -> Int32Array:
         """Each signature's index into `labels`: int32, of shape (signatures,)."""
         return _indexes(self.labels, [outcome.label for outcome in self.kept])
 
@@ -163,7 +197,7 @@ class Library:
         return sorted({outcome.device for outcome in self.kept if outcome.device is not None})
 
     @cached_property
-    def device(self) -> Array:
+    def device(self) -> Int32Array:
         """Each signature's index into `devices`, or -1 for none: int32, of shape (signatures,)."""
         return _indexes(self.devices, [outcome.device for outcome in self.kept])
 
@@ -209,12 +243,14 @@ class Library:
 
 
 def losses(recordings: list[Outcome], absent: int = 0) -> str:
-    """A phrase on the dropped and `absent` recordings, for errors that they may explain.
+    """Say which recordings were dropped or are `absent`, as a part of an error that this explains.
 
-    It is empty if there are none.
+    The text is empty if none were.
     """
     chosen = [outcome for outcome in recordings if outcome.reason is not Reason.NOT_CHOSEN]
-    causes = [f"{absent:,} listed recording(s) are absent"] if absent else []
+    causes = []
+    if absent:
+        causes.append(f"{absent:,} listed recording(s) are absent")
     if dropped := [outcome for outcome in chosen if outcome.reason]:
         counts = f"{len(dropped):,} of {len(chosen):,}"
         causes.append(f"{counts} recordings were dropped {why_dropped(dropped)}")
@@ -229,6 +265,7 @@ def why_dropped(dropped: list[Outcome]) -> str:
     return f"({reasons}); for example {first.full_name}: {first.detail}"
 
 
-def _indexes(names: list[str], values: list[str | None]) -> Array:
+def _indexes(names: list[str], values: list[str | None]) -> Int32Array:
+    """The index of each value in `names`, or -1 if it is not there."""
     index: dict[str | None, int] = {name: at for at, name in enumerate(names)}
     return np.array([index.get(value, -1) for value in values], np.int32)

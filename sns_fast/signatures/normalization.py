@@ -1,10 +1,13 @@
-"""From one raw recording to one signature: the six steps of Kamyshev et al., II-A, and ours."""
+"""Turn one raw recording into one signature.
+
+This does the six steps of the SNS paper (Kamyshev et al., section II-A), and some of our own.
+"""
 
 import math
 
 import numpy as np
 
-from sns_fast.base.units import EXACT_LIMIT, Amperes, Array, Seconds
+from sns_fast.base.units import EXACT_LIMIT, Amperes, BoolArray, Float32Array, Seconds
 from sns_fast.kernels.resample import resample_cpu, scale_to_grid
 from sns_fast.recordings.source import Dropped, Mark, Reason, Waveform
 from sns_fast.settings.config import Normalization
@@ -16,8 +19,8 @@ from sns_fast.signatures.runs import added_current
 from sns_fast.signatures.sensor import is_clipped, read_cycles
 from sns_fast.signatures.wiring import PowerFlow, find_mains
 
-_REPEATED: Seconds = 1.0
-_MOST_CLIPPED = 1 / 3  # of the time, at which a sine has lost 6% of its power
+_REPEATED: Seconds = 1.0  # A short capture is repeated to at least this length.
+_MOST_CLIPPED = 1 / 3  # A sine that is clipped for this share of the time has lost 6% of its power.
 _NOTABLE_OFFSET: Amperes = 0.05
 
 
@@ -27,7 +30,20 @@ def normalize_waveform(
     on_threshold: Amperes,
     kernel: ResampleKernel = resample_cpu,
 ) -> tuple[Signature, list[Mark]]:
-    """The signature and what was noticed on the way; raises `Dropped` if there is none."""
+    """Normalise one recording.
+
+    Args:
+        waveform: The two channels, as they were read.
+        settings: The sample rate, frequency and voltage of the signature, and the optional steps.
+        on_threshold: The RMS current above which a load may be on.
+        kernel: Resamples the current, on the CPU or on a GPU.
+
+    Returns:
+        The signature, and what was noticed in the recording.
+
+    Raises:
+        Dropped: If the recording gives no usable signature.
+    """
     marks = [Mark.TRUNCATED] if waveform.truncated else []
     mains, current, swapped = find_mains(waveform, settings)
     phase = mains.phase
@@ -39,8 +55,9 @@ def normalize_waveform(
     if waveform.run:
         times = waveform.run.read_from + phase.peaks[:-1] / waveform.rate
         added = added_current(cycles, times, phase.amplitude[:-1], waveform.run, on_threshold)
-        # The sensor's offset has gone with the rest of the home.
-        cycles, rms, offset = added.cycles, np.sqrt(np.square(added.cycles).mean(axis=1)), 0.0
+        cycles = added.cycles
+        rms = np.sqrt(np.square(cycles).mean(axis=1))
+        offset = 0.0  # The sensor's offset was subtracted with the rest of the home.
     active = active_cycles(cycles, rms, on_threshold)
     capture = settings.repeat_captures and is_steady_capture(current, waveform.rate, phase, active)
     kept = slice(0, len(cycles)) if capture else active_span(active, phase, settings)
@@ -50,7 +67,7 @@ def normalize_waveform(
     if clipped:
         _check_range(current, float(active.mean()))
 
-    # The factor follows the voltage, so each cycle keeps its power through a sag as well.
+    # The gain follows the voltage, so each cycle keeps its power through a sag as well.
     gain = phase.amplitude[bounds] / settings.voltage
     flow = PowerFlow(settings)
     flow.add(cycles[kept], rms[kept])
@@ -75,7 +92,7 @@ def normalize_waveform(
     if capture:
         signature = _repeated(signature, settings)
     if added and added.lost[kept].any():
-        signature = _without(signature, added.lost[kept], settings)
+        signature = _without_lost_cycles(signature, added.lost[kept], settings)
 
     noticed = {
         Mark.CLIPPED: clipped,
@@ -87,7 +104,7 @@ def normalize_waveform(
     return signature, marks + [mark for mark, seen in noticed.items() if seen]
 
 
-def _check_range(current: Array, active_share: float) -> None:
+def _check_range(current: Float32Array, active_share: float) -> None:
     """Drop a clipped recording of which too much is lost for its power to be right."""
     peak = np.abs(current).max()
     limits = [level for level in (current.min(), current.max()) if abs(level) >= peak / 2]
@@ -100,7 +117,9 @@ def _check_range(current: Array, active_share: float) -> None:
         )
 
 
-def _without(signature: Signature, lost: Array, settings: Normalization) -> Signature:
+def _without_lost_cycles(
+    signature: Signature, lost: BoolArray, settings: Normalization
+) -> Signature:
     """The signature without the `lost` cycles, in which other loads hide the device."""
     if (left := np.count_nonzero(~lost)) < settings.cycles(settings.min_duration):
         raise Dropped(

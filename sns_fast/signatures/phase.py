@@ -10,27 +10,31 @@ from typing import TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sns_fast.base.units import Array, Hertz, Samples
+from sns_fast.base.units import Float32Array, Float64Array, FloatArray, Hertz, IntArray, Samples
 from sns_fast.kernels.measure import correlate, mean_and_spread, rising_edges
 from sns_fast.kernels.resample import resample_cpu
 from sns_fast.kernels.simd import FLOAT_LANES
 from sns_fast.recordings.source import Dropped, Reason
 
-ResampleKernel: TypeAlias = Callable[[Array, Array, Array, Array, Array], None]
+ResampleKernel: TypeAlias = Callable[
+    [Float32Array, Float64Array, Float64Array, Float32Array, Float32Array], None
+]
+"""A function that does what `resample_cpu` does."""
 
 _MAINS: tuple[Hertz, ...] = (50.0, 60.0)
 _FREQUENCY_TOLERANCE = 0.05
-_FEWEST_SAMPLES = 8
-_GLITCH_TURNS = 4 / 360  # a heavy inrush moves the phase by under half of this
-_DIP = 0.85
-_SAG = 0.7
+_FEWEST_SAMPLES: Samples = 8
+# A turn is one whole cycle of phase. A heavy inrush moves the phase by under half of this.
+_GLITCH_TURNS = 4 / 360
+_DIP = 0.85  # The voltage drops out if it falls under this share of the cycles around it,
+_SAG = 0.7  # or under this share of its usual level.
 
-_FEWEST_EDGES = 4  # rising ones, for demodulation
-_FEWEST_CYCLES = 1.8  # a capture of two cycles has a little less if the mains is slow
+_FEWEST_EDGES = 4  # Demodulation needs so many rising edges of the voltage.
+_FEWEST_CYCLES = 1.8  # A capture of two cycles holds a little less if the mains is slow.
 _SPECTRUM_SAMPLES, _SPECTRUM_POINTS = 256, 8192
 
-# A Kaiser-windowed sinc, in output samples. At 80 to a cycle it is flat through harmonic 31 and
-# stops from 43, with a margin for a frequency that drifts.
+# The filter is a sinc under a Kaiser window, measured in output samples. With 80 samples in a cycle
+# it is flat through harmonic 31 and stops from 43, with a margin for a frequency that drifts.
 _CUTOFF = 36.5 / 80
 _HALF_WIDTH = 18
 _KAISER_BETA = 7.6
@@ -41,16 +45,25 @@ _PHASES = 128
 class Phase:
     """Where the voltage's cycles lie."""
 
-    peaks: Array
-    """The fundamental's positive peaks, in fractional samples; one more than there are cycles."""
-    amplitude: Array
-    """The fundamental's amplitude at each peak."""
-    glitches: Array
-    """Where the phase jumps, as it does when a logger loses samples."""
+    peaks: Float64Array
+    """The fundamental's positive peaks in fractional samples, of shape (cycles + 1,)."""
+    amplitude: Float64Array
+    """The fundamental's amplitude at each peak in volts, of the same shape."""
+    glitches: Float64Array
+    """The samples at which the phase jumps, as it does when a logger loses some; (glitches,)."""
 
 
-def track_phase(voltage: Array, rate: Hertz, *, through_dropouts: bool = False) -> Phase:
-    """Find the cycles of a float32 voltage by demodulating it about once a cycle."""
+def track_phase(voltage: Float32Array, rate: Hertz, *, through_dropouts: bool = False) -> Phase:
+    """Find the cycles of a voltage by demodulating it about once in each cycle.
+
+    Args:
+        voltage: Volts, of shape (samples,).
+        rate: The sample rate.
+        through_dropouts: Whether to go on where the voltage drops out.
+
+    Raises:
+        Dropped: If the voltage is too short, is not at 50 or 60 Hz, or drops out.
+    """
     mean, spread = mean_and_spread(voltage)
     edges = rising_edges(voltage, mean - spread / 2, mean + spread / 2)
     if len(edges) < _FEWEST_EDGES:
@@ -71,15 +84,17 @@ def track_phase(voltage: Array, rate: Hertz, *, through_dropouts: bool = False) 
     amplitude, turns = np.abs(phasors), np.angle(phasors) / (2 * np.pi)
     if not through_dropouts:
         _refuse_dropouts(amplitude, centres / rate)
+    # The angles repeat with each turn. They are unwrapped by adding up the turns that are expected
+    # between two windows, and the slip against those, which is under half a turn.
     expected = (starts[1:] - starts[:-1]) / period
     slip = (turns[1:] - turns[:-1] - expected + 0.5) % 1 - 0.5
     turns[1:] = turns[0] + np.cumsum(expected + slip)
-    glitches = centres[:0]
+    glitches = np.empty(0)
     if slip.max() - slip.min() > _GLITCH_TURNS:
         jumps = np.abs(slip - _running_median(slip)) > _GLITCH_TURNS
         glitches = centres[:-1][jumps] + period / 2
 
-    # No window is centred on the first or last cycle: the nearest frequency carries on there.
+    # No window is centred on the first or the last cycle, so the nearest frequency is used there.
     knots = np.concatenate([[-0.5], centres, [len(voltage) + 0.5]])
     before = turns[0] - (centres[0] - knots[0]) * (turns[1] - turns[0]) / (starts[1] - starts[0])
     after = turns[-1] + (knots[-1] - centres[-1]) * (turns[-1] - turns[-2]) / (
@@ -91,9 +106,17 @@ def track_phase(voltage: Array, rate: Hertz, *, through_dropouts: bool = False) 
 
 
 def resample(
-    signal: Array, begin: Array, end: Array, cycle: Samples, kernel: ResampleKernel = resample_cpu
-) -> Array:
-    """The cycles from `begin` to `end` of a float32 signal, with `cycle` samples each."""
+    signal: Float32Array,
+    begin: Float64Array,
+    end: Float64Array,
+    cycle: Samples,
+    kernel: ResampleKernel = resample_cpu,
+) -> Float32Array:
+    """Resample some cycles of a signal, so that each has `cycle` samples.
+
+    `begin` and `end` are fractional samples of `signal`, of shape (cycles,). The result has the
+    shape (cycles, cycle).
+    """
     step = float((end - begin).sum()) / len(begin) / cycle
     out = np.empty((len(begin), cycle), np.float32)
     # Recordings within half a percent of one another in speed share a table.
@@ -102,7 +125,8 @@ def resample(
 
 
 @lru_cache(maxsize=64)
-def _filter_table(log_step: int) -> Array:
+def _filter_table(log_step: int) -> Float32Array:
+    """The `table` for `resample_cpu`, for a step of `exp(log_step / 200)` input samples."""
     step = math.exp(log_step / 200)
     reach = _HALF_WIDTH * step
     taps = math.ceil(2 * reach / FLOAT_LANES) * FLOAT_LANES
@@ -113,7 +137,7 @@ def _filter_table(log_step: int) -> Array:
     return np.asarray(table / table.sum(axis=1, keepdims=True), np.float32)
 
 
-def _fit_few_cycles(voltage: Array, rate: Hertz, edges: int) -> Phase:
+def _fit_few_cycles(voltage: Float32Array, rate: Hertz, edges: int) -> Phase:
     """The phase of a capture that is too short to demodulate, at one steady frequency."""
     seconds = len(voltage) / rate
     fault = Dropped(Reason.NOT_MAINS, "the voltage does not alternate")
@@ -147,24 +171,28 @@ def _fit_few_cycles(voltage: Array, rate: Hertz, edges: int) -> Phase:
         # The resampler continues the capture past its start by what follows a cycle later.
         peak, whole = peak - period, 1
     peaks = peak + period * np.arange(whole + 1)
-    return Phase(peaks, np.full(len(peaks), sum(amplitudes) / 2), peaks[:0])
+    return Phase(peaks, np.full(len(peaks), sum(amplitudes) / 2), glitches=np.empty(0))
 
 
-def _fundamental(cycle: Array, period: float) -> complex:
-    """The complex amplitude of the sine that fits about one cycle best, beside an offset."""
+def _fundamental(cycle: Float32Array, period: float) -> complex:
+    """The complex amplitude of the sine that, with an offset, best fits about one cycle."""
     angle = np.arange(len(cycle)) * (2 * np.pi / period)
     waves = np.array([np.cos(angle), -np.sin(angle), np.ones(len(cycle))])
     real, imaginary, _ = np.linalg.solve(waves @ waves.T, waves @ cycle)
     return complex(real, imaginary)
 
 
-def _period(gaps: Array) -> float:
-    """The mean cycle in samples, near enough for demodulation to take over."""
+def _period(gaps: IntArray) -> float:
+    """The mean length of a cycle in samples, from the `gaps` between rising edges.
+
+    Gaps that are unlike the others are left out. The result need only be good enough to demodulate.
+    """
     typical = np.sort(gaps)[len(gaps) // 2]
     return float(gaps[np.abs(gaps - typical) <= 1 + typical // 25].mean())
 
 
 def _check_period(period: float, rate: Hertz) -> None:
+    """Drop a recording whose cycles, of `period` samples, are too coarse or not the mains'."""
     if all(abs(rate / period / mains - 1) > _FREQUENCY_TOLERANCE for mains in _MAINS):
         raise Dropped(
             Reason.SAMPLE_RATE,
@@ -174,7 +202,8 @@ def _check_period(period: float, rate: Hertz) -> None:
         raise Dropped(Reason.SAMPLE_RATE, f"fewer than {_FEWEST_SAMPLES} samples to a cycle")
 
 
-def _refuse_dropouts(amplitude: Array, seconds: Array) -> None:
+def _refuse_dropouts(amplitude: FloatArray, seconds: FloatArray) -> None:
+    """Drop a recording whose voltage falls away. `amplitude` was measured at `seconds`."""
     highest = amplitude.max()
     if amplitude.min() > _DIP * highest:
         return
@@ -188,5 +217,5 @@ def _refuse_dropouts(amplitude: Array, seconds: Array) -> None:
         )
 
 
-def _running_median(values: Array) -> Array:
+def _running_median(values: FloatArray) -> FloatArray:
     return np.asarray(np.median(sliding_window_view(np.pad(values, 4, "reflect"), 9), axis=1))

@@ -1,4 +1,4 @@
-"""Use a library as the source of a run, which may do without the steps beyond the paper's."""
+"""Use a library as the source of a data set, and undo the steps that the data set does not want."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -23,10 +23,11 @@ def settle_with_libraries(
     them shorter, undo the correction, and decide for itself about standby and short captures.
     """
     free = {"max_duration", "drop_standby", "repeat_captures"}
+    # These are the settings of each library that a run cannot choose for itself.
     fixed = [library.settings.model_dump(exclude=free) for library in libraries]
     inherited = dict(fixed[0]) if fixed else {}
     if all(values["correct_distortion"] for values in fixed):
-        inherited.pop("correct_distortion", None)  # the run's preset decides
+        inherited.pop("correct_distortion", None)  # The run's preset decides.
     else:
         inherited["correct_distortion"] = False
     settings = load_settings(root, config, {"normalize": inherited}, **options)
@@ -40,14 +41,13 @@ def settle_with_libraries(
                     f"{wanted[key]}: normalise its recordings again with the same settings"
                 )
     cuts = [wanted["max_duration"], *(library.settings.max_duration for library in libraries)]
-    cut = Normalization.model_validate(
-        wanted | {"max_duration": min(filter(None, cuts), default=None)}
-    )
+    shortest = min((seconds for seconds in cuts if seconds), default=None)
+    cut = Normalization.model_validate(wanted | {"max_duration": shortest})
     return settings.model_copy(update={"normalize": cut})
 
 
 def results_under(settings: Normalization, library: Library) -> Iterator[Result]:
-    """The library taken apart, with every step undone that it has and `settings` lacks."""
+    """Take a library apart, and undo each step that it was made with but `settings` leaves out."""
     undo_correction = library.settings.correct_distortion and not settings.correct_distortion
     for outcome, signature in library.results():
         if signature is None:

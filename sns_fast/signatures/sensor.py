@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sns_fast.base.units import Amperes, Array, Samples
+from sns_fast.base.units import Amperes, BoolArray, Float32Array, Float64Array, FloatArray, Samples
 from sns_fast.kernels.measure import count_equal, cycle_spreads, next_level
 from sns_fast.kernels.resample import resample_cpu
 from sns_fast.signatures.phase import ResampleKernel, resample
@@ -11,13 +11,25 @@ _IDLE_CYCLES = 3
 
 
 def read_cycles(
-    current: Array,
-    peaks: Array,
+    current: Float32Array,
+    peaks: Float64Array,
     cycle: Samples,
     on_threshold: Amperes,
     kernel: ResampleKernel = resample_cpu,
-) -> tuple[Array, Array, Amperes]:
-    """The cycles between the voltage's peaks, each one's RMS less the offset, and that offset."""
+) -> tuple[Float32Array, FloatArray, Amperes]:
+    """Cut a current into cycles, and find the sensor's offset.
+
+    Args:
+        current: Amperes as recorded, of shape (samples,).
+        peaks: The voltage's peaks in fractional samples, of shape (cycles + 1,).
+        cycle: The number of samples that each cycle is resampled to.
+        on_threshold: The RMS current above which a load may be on.
+        kernel: Resamples the current, on the CPU or on a GPU.
+
+    Returns:
+        The amperes with the offset still in them, of shape (cycles, cycle); each cycle's RMS
+        without the offset, of shape (cycles,); and the offset.
+    """
     cycles = resample(current, peaks[:-1], peaks[1:], cycle, kernel)
     means, spreads = cycles.mean(axis=1), np.empty(len(cycles))
     cycle_spreads(current, peaks, spreads)
@@ -27,14 +39,15 @@ def read_cycles(
     return cycles, rms, offset
 
 
-def sensor_offset(cycles: Array, means: Array, idle: Array) -> Amperes:
-    """The sensor's reading at zero current, from locked `cycles` and their `means`.
+def sensor_offset(cycles: Float32Array, means: FloatArray, idle: BoolArray) -> Amperes:
+    """The sensor's reading at zero current, from the `cycles` and the `means` of each.
 
-    Idle cycles show it directly. Failing those, the DC is the load's own only if the waveform
-    has the even harmonics that conducting one way must bring.
+    Idle cycles show it directly. If there are too few, the direct current (DC) is taken for the
+    offset, unless the load conducts in one direction only. Such a load has DC of its own, and also
+    the even harmonics that come with it.
     """
     if np.count_nonzero(idle) >= _IDLE_CYCLES:
-        return _middle(means[idle])
+        return _upper_median(means[idle])
     samples = cycles.shape[1]
     shape = cycles.sum(axis=0, dtype=np.float64) / len(cycles)
     spectrum = np.fft.rfft(shape) / samples
@@ -44,19 +57,21 @@ def sensor_offset(cycles: Array, means: Array, idle: Array) -> Amperes:
         opposite = np.abs(shape - spectrum[0].real).argmax() + samples // 2
         blocked = shape.take(opposite + np.arange(-(samples // 10), samples // 10 + 1), mode="wrap")
         if np.ptp(blocked) < 0.02 * np.ptp(shape):
-            return _middle(blocked)
-    # One-way current has from 1 (narrow pulses) to 3 (half sines) times as much DC as `second`,
-    # and its second harmonic peaks the way of the DC, with the voltage or with the fundamental.
+            return _upper_median(blocked)
+    # A current in one direction has from 1 (narrow pulses) to 3 (half sines) times as much DC as
+    # second harmonic. That harmonic peaks in the direction of the DC, at the peak of either the
+    # voltage or the fundamental.
     dc, second = spectrum[0].real, spectrum[2]
     aligned = dc * second.real > 0 or dc * (second * spectrum[1].conjugate() ** 2).real > 0
     one_way = aligned and 0.8 * abs(second) < abs(dc) < 4 * abs(second)
     if one_way and energy[2] > 1e-3 * energy[1]:
         return 0.0
-    # An inrush misleads the mean, and bursts of half cycles the median; an offset moves both.
-    return min(float(dc), _middle(means), key=abs)
+    # An inrush moves the mean, and bursts of half cycles move the median. An offset moves both, so
+    # the smaller of the two is the safer estimate.
+    return min(float(dc), _upper_median(means), key=abs)
 
 
-def is_clipped(current: Array) -> bool:
+def is_clipped(current: Float32Array) -> bool:
     """Whether the raw current sits at its extreme far more often than at the next level."""
     extremes = current.max(), current.min()
     for level in extremes:
@@ -65,11 +80,11 @@ def is_clipped(current: Array) -> bool:
             continue
         hits, in_runs = count_equal(current, level)
         # A coarsely quantised crest is flat too, but at most 2.4 times as long as the next step.
-        if in_runs and hits > 4 * count_equal(current, next_level(current, level))[0]:
+        if in_runs > 0 and hits > 4 * count_equal(current, next_level(current, level))[0]:
             return True
     return False
 
 
-def _middle(values: Array) -> float:
+def _upper_median(values: FloatArray) -> float:
     """The upper median, at a tenth of the cost of `np.median` on so few values."""
     return float(np.sort(values)[len(values) // 2])

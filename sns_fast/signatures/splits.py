@@ -8,7 +8,7 @@ import numpy as np
 from sns_fast.base.digests import key_of
 from sns_fast.base.errors import ConfigError, suggest
 from sns_fast.base.folds import deal_folds
-from sns_fast.base.units import Array
+from sns_fast.base.units import IntArray
 from sns_fast.settings.config import SPLITS, Splitting
 from sns_fast.signatures.library import Library, Outcome, losses
 
@@ -18,28 +18,36 @@ _WAY_OUT = "use --split-by recording, which lets one device appear in several sp
 
 
 class _Groups:
-    """The kept recordings in groups that stay in one split: devices, or tied recordings."""
+    """The kept recordings, in groups that must each stay in one split.
+
+    A group is a device or, in a split by recording, the recordings that share samples.
+    `of_signature` holds the name of each signature's group.
+    """
 
     def __init__(self, recordings: list[Outcome], settings: Splitting) -> None:
         kept = [outcome for outcome in recordings if outcome.reason is None]
         self._settings = settings
         if settings.by == "device":
             _require_devices(kept)
-            same = _join_devices(recordings)
-            self.of_signature = [same(outcome.device or "") for outcome in kept]
+            group_of = _join_devices(recordings)
+            self.of_signature = [group_of(outcome.device or "") for outcome in kept]
             # A device whose recordings were all dropped as copies lives on under another name.
-            owned = [(o.device, same(o.device)) for o in recordings if o.device is not None]
+            owned = [
+                (outcome.device, group_of(outcome.device))
+                for outcome in recordings
+                if outcome.device is not None
+            ]
         else:
             # Recordings that share samples go where the first of them does.
             first: dict[str, str] = {}
             self.of_signature = [
-                first.setdefault(o.signature_digest or o.digest, f"{o.digest}/{o.label}")
-                for o in kept
+                first.setdefault(_samples_key(outcome), f"{outcome.digest}/{outcome.label}")
+                for outcome in kept
             ]
             owned = [
-                (o.device, first.get(o.signature_digest or o.digest, ""))
-                for o in recordings
-                if o.device is not None
+                (outcome.device, first.get(_samples_key(outcome), ""))
+                for outcome in recordings
+                if outcome.device is not None
             ]
         self.sizes: dict[str, Counter[str]] = defaultdict(Counter)
         """For each label, the signatures in each group."""
@@ -72,7 +80,7 @@ class _Groups:
         return [device for device in pins if device.casefold() not in self._of_device]
 
     def folds(self, seed: int, background: Collection[str]) -> dict[str, int]:
-        """The fold that tests each group, for those that one does."""
+        """The fold that tests each group. A group that no fold tests is left out."""
         pinned = self.pinned()
         labels: dict[str, list[str]] = defaultdict(list)
         trained = set()
@@ -86,8 +94,13 @@ class _Groups:
         return deal_folds(labels, folds, seed, trained=trained, background=background)
 
 
-def assign_splits(library: Library, settings: Splitting, seed: int) -> Array:
-    """Each signature's index into `SPLITS`."""
+def _samples_key(outcome: Outcome) -> str:
+    """A key that is equal for recordings that share samples."""
+    return outcome.signature_digest or outcome.digest
+
+
+def assign_splits(library: Library, settings: Splitting, seed: int) -> IntArray:
+    """Choose each signature's index into `SPLITS`: int8, of shape (signatures,)."""
     groups = _Groups(library.recordings, settings)
     split_of, sizes = groups.pinned(), groups.sizes
     fractions, stream = settings.fractions, "split"
@@ -95,15 +108,16 @@ def assign_splits(library: Library, settings: Splitting, seed: int) -> Array:
         fold_of = groups.folds(seed, library.background)
         _require_filled_folds(fold_of, groups, library, settings)
         split_of |= {group: _TEST for group, fold in fold_of.items() if fold == settings.fold}
+        # What the fold does not test is shared between training and validation.
         sizes = {
-            label: Counter({g: size for g, size in own.items() if split_of.get(g) != _TEST})
+            label: Counter(
+                {group: size for group, size in own.items() if split_of.get(group) != _TEST}
+            )
             for label, own in sizes.items()
         }
-        # A stream for each fold, so that the same devices do not always validate.
-        fractions, stream = (
-            (fractions[_TRAIN], fractions[_VALIDATION], 0.0),
-            f"fold/{settings.fold}",
-        )
+        fractions = (fractions[_TRAIN], fractions[_VALIDATION], 0.0)
+        # Each fold has its own draws, so that the same devices do not always validate.
+        stream = f"fold/{settings.fold}"
 
     # A device can carry several labels. The label with the least choice goes first.
     for label in sorted(sizes, key=lambda label: (len(sizes[label]), label)):
@@ -117,22 +131,27 @@ def assign_splits(library: Library, settings: Splitting, seed: int) -> Array:
 def check_splittable(listed: list[Outcome], settings: Splitting, absent: int = 0) -> None:
     """Refuse, before any file is read, a split by device that is sure to fail.
 
-    `listed` may hold recordings that a library dropped, and so many more are `absent`.
+    `listed` may hold recordings that a library dropped. `absent` counts the recordings that a
+    source lists but lacks.
     """
     kept = [outcome for outcome in listed if outcome.reason is None]
     if settings.by != "device" or not kept:
         return
     _require_devices(kept)
     if settings.folds is None and not settings.pins.split_of_device():
-        devices = {(o.label, str(o.device).casefold()) for o in kept}
+        devices = {(outcome.label, str(outcome.device).casefold()) for outcome in kept}
         most = max(Counter(label for label, _ in devices).values())
-        if left_empty := [split for split in _FILLING_ORDER if settings.fractions[split]][most:]:
+        # A label fills as many splits as it has devices.
+        wanted = [split for split in _FILLING_ORDER if settings.fractions[split] > 0]
+        left_empty = wanted[most:]
+        if left_empty:
             raise _empty_split(SPLITS[left_empty[0]], settings, losses(listed, absent))
 
 
 def check_pins(listed: list[Outcome], settings: Splitting) -> None:
     """Refuse a pin that names no device of the `listed` recordings."""
-    known = {o.device.casefold(): o.device for o in listed if o.device is not None}
+    devices = [outcome.device for outcome in listed if outcome.device is not None]
+    known = {device.casefold(): device for device in devices}
     for device, split in settings.pins.split_of_device().items():
         if not known:
             raise ConfigError("split.pins: the recordings name no devices, so none can be pinned")
@@ -163,14 +182,19 @@ def fold_and_pin_notes(
     if pinned:
         yield f"No fold tests the {len(pinned):,} pinned {unit}(s)."
     targets = {label: own for label, own in sorted(groups.sizes.items()) if label not in background}
-    held = [label for label, own in targets.items() if own.keys() - fold_of.keys() - pinned.keys()]
+    placed = fold_of.keys() | pinned.keys()
+    held = [label for label, own in targets.items() if not own.keys() <= placed]
     if held:
         yield (
             f"One {unit} of each of these labels is never tested, since training would then have "
             f"none of some label: {', '.join(held)}."
         )
-    spread = {label: {fold_of[g] for g in own if g in fold_of} for label, own in targets.items()}
-    if few := [label for label, folds in spread.items() if 0 < len(folds) < settings.folds]:
+    few = []
+    for label, own in targets.items():
+        testing_folds = {fold_of[group] for group in own if group in fold_of}
+        if 0 < len(testing_folds) < settings.folds:
+            few.append(label)
+    if few:
         yield f"Tested by only some folds, for lack of {unit}s: {', '.join(few)}."
 
 
@@ -180,7 +204,11 @@ def _share(
     order: Callable[[str], np.uint64],
     split_of: dict[str, int],
 ) -> None:
-    """Deal out one label's groups in a random `order`, each to the split furthest behind."""
+    """Deal out one label's groups in a random `order`, each to the split that is furthest behind.
+
+    `sizes` holds the signatures in each group. The result is added to `split_of`, and the groups
+    that are already there stay where they are.
+    """
     counts = {split: 0 for split in _FILLING_ORDER if fractions[split]}
     for group in sizes.keys() & split_of.keys():
         if split_of[group] in counts:
@@ -188,6 +216,7 @@ def _share(
     free = sorted(sizes.keys() - split_of.keys(), key=order)
     for dealt, group in enumerate(free):
         empty = [split for split, count in counts.items() if not count]
+        # The last groups must go to the splits that still have none.
         if len(empty) >= len(free) - dealt:
             split = empty[0]
         else:
@@ -197,7 +226,11 @@ def _share(
 
 
 def _join_devices(recordings: list[Outcome]) -> Callable[[str], str]:
-    """Devices that share a recording are one device under two names; the first name stands."""
+    """Make a function that gives the name of a device's group.
+
+    Devices that share a recording are one device under two names. Their group has the name that
+    comes first in the alphabet.
+    """
     parent: dict[str, str] = {}
 
     def root(device: str) -> str:
@@ -239,14 +272,16 @@ def _require_filled_folds(
 
 
 def _losses(library: Library, groups: _Groups, settings: Splitting) -> str:
-    """Why there is less to share than the sources list, if that is so."""
+    """Say why there are fewer groups to share than the sources list, if there are."""
     joined = settings.by == "device" and len(set(groups.of_signature)) < len(library.devices)
-    causes = [
-        library.losses,
-        "some devices share a recording, and so are one" if joined else "",
-        "split.pins holds some devices in place" if settings.pins.split_of_device() else "",
-    ]
-    return ", and ".join(filter(None, causes))
+    causes = []
+    if library.losses:
+        causes.append(library.losses)
+    if joined:
+        causes.append("some devices share a recording, and so are one")
+    if settings.pins.split_of_device():
+        causes.append("split.pins holds some devices in place")
+    return ", and ".join(causes)
 
 
 def _empty_split(name: str, settings: Splitting, cause: str) -> ConfigError:

@@ -10,7 +10,7 @@ from itertools import groupby, product
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import BoolArray, Float32Array, FloatArray
 from sns_fast.kernels.standby import STANDBY, find_standby
 from sns_fast.kernels.steady import FEWEST_STEADY
 from sns_fast.recordings.source import Mark
@@ -18,11 +18,13 @@ from sns_fast.settings.config import Normalization
 from sns_fast.signatures.library import Outcome, Survey
 from sns_fast.signatures.survey import measure
 
-_LEAST_SETTING = 1 / 20  # a hair dryer's cold air still takes a tenth of its full power
-_STEP = 1.15  # states are alike if their watts and their amperes are a step apart at most
+# A device's lowest setting takes more than this share of its highest. Even a hair dryer's cold air
+# takes a tenth.
+_LEAST_SETTING = 1 / 20
+_STEP = 1.15  # Two states are alike if their watts and amperes are at most one such factor apart.
 
 
-def standby_cycles(current: Array, settings: Normalization) -> Array:
+def standby_cycles(current: Float32Array, settings: Normalization) -> BoolArray:
     """For each cycle of one signature's current, whether it is standby or warm-up."""
     _, power = measure(current.reshape(-1, settings.cycle), settings)
     return find_standby(power)[0]
@@ -31,36 +33,39 @@ def standby_cycles(current: Array, settings: Normalization) -> Array:
 def mark_standby(
     outcomes: list[Outcome], surveys: list[Survey], settings: Normalization
 ) -> list[Outcome]:
-    """The kept recordings, which are sorted by label, with their marks of standby made anew."""
+    """Work out the marks of standby again for the kept recordings, which are sorted by label."""
     if not settings.drop_standby:
-        return [_without(outcome, Mark.PARTLY_STANDBY, Mark.ONLY_STANDBY) for outcome in outcomes]
-    outcomes = [_without(outcome, Mark.ONLY_STANDBY) for outcome in outcomes]
+        return [
+            _without_marks(outcome, Mark.PARTLY_STANDBY, Mark.ONLY_STANDBY) for outcome in outcomes
+        ]
+    outcomes = [_without_marks(outcome, Mark.ONLY_STANDBY) for outcome in outcomes]
     causes: dict[int, str] = {}
     for _, group in groupby(range(len(outcomes)), key=lambda at: outcomes[at].label):
-        causes.update(_idle_among(list(group), outcomes, surveys))
+        causes.update(_only_standby_among(list(group), outcomes, surveys))
     for at, (outcome, survey) in enumerate(zip(outcomes, surveys, strict=True)):
-        if survey.standby and survey.working < min(FEWEST_STEADY, survey.standby):
+        if survey.standby > 0 and survey.working < min(FEWEST_STEADY, survey.standby):
             causes[at] = f"it works for only {survey.working} cycles, and otherwise idles"
         if at in causes:
             marks = (*outcome.marks, Mark.ONLY_STANDBY)
             outcomes[at] = replace(outcome, marks=marks, detail=causes[at])
-        elif survey.standby and Mark.PARTLY_STANDBY not in outcome.marks:
+        elif survey.standby > 0 and Mark.PARTLY_STANDBY not in outcome.marks:
             outcomes[at] = replace(outcome, marks=(*outcome.marks, Mark.PARTLY_STANDBY))
     return outcomes
 
 
-def _without(outcome: Outcome, *stale: Mark) -> Outcome:
+def _without_marks(outcome: Outcome, *stale: Mark) -> Outcome:
     if not outcome.marks or set(stale).isdisjoint(outcome.marks):
         return outcome
-    return replace(outcome, marks=tuple(m for m in outcome.marks if m not in stale), detail="")
+    marks = tuple(mark for mark in outcome.marks if mark not in stale)
+    return replace(outcome, marks=marks, detail="")
 
 
-def _idle_among(
+def _only_standby_among(
     members: list[int], outcomes: list[Outcome], surveys: list[Survey]
 ) -> Iterator[tuple[int, str]]:
-    """Those of one label's recordings that show only standby, each with the evidence."""
+    """Yield each of one label's recordings that shows only standby, with the evidence."""
     watts = {at: float(surveys[at].states[0, 0]) for at in members}
-    usual = sorted(watts.values())[3 * len(members) // 4]
+    usual = sorted(watts.values())[3 * len(members) // 4]  # This is the upper quartile.
     weak = [at for at in members if watts[at] < STANDBY * usual]
     if not weak:
         return
@@ -72,7 +77,8 @@ def _idle_among(
         if len(surveys[at].states) > 1:
             shown_by |= dict.fromkeys(_steps(surveys[at].states[1:]), at)
     for at in weak:
-        ((power, current),) = _steps(surveys[at].states[:1])
+        # Look for a much stronger recording that has this one's state as its standby.
+        power, current = _steps(surveys[at].states[:1])[0]
         around = product(range(power - 1, power + 2), range(current - 1, current + 2))
         seen = [shown_by[state] for state in around if state in shown_by]
         example = max(seen, key=watts.__getitem__, default=at)
@@ -87,7 +93,7 @@ def _idle_among(
         yield at, f"{watts[at]:,.0f} W {relation} {name}, which works at {watts[other]:,.0f} W"
 
 
-def _steps(states: Array) -> list[tuple[int, ...]]:
+def _steps(states: FloatArray) -> list[tuple[int, ...]]:
     """Rows of watts and amperes as whole steps on a logarithmic scale."""
     steps = np.round(np.log(np.maximum(states, 1e-9)) / np.log(_STEP)).astype(int)
     return list(map(tuple, steps.tolist()))

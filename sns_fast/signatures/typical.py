@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float64Array
 from sns_fast.signatures.library import Library
 
 _SAME_LEVEL = 0.1
 
 
-def typical_cycle(library: Library, index: int) -> Array:
+def typical_cycle(library: Library, index: int) -> Float64Array:
     """The mean cycle of a signature's steady stretch, in amperes of shape (samples in a cycle,).
 
     A signature that never settles gives the mean of its cycles near a fairly high level.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sns_fast.base.units import Amperes, Array, Seconds
+from sns_fast.base.units import Amperes, Array, Float32Array, FloatArray, Hertz, Seconds, Volts
 from sns_fast.kernels.measure import mean_and_spread
 from sns_fast.recordings.source import Dropped, Reason, Waveform
 from sns_fast.settings.config import Normalization
@@ -17,14 +17,16 @@ from sns_fast.signatures.phase import Phase, resample, track_phase
 
 _THD_CYCLES = 12
 _THD_SAMPLES = 32
-# Volts RMS: the world's sockets give 100 to 127 V or 220 to 240 V, each to within a tenth.
+# In volts RMS, the world's sockets give 100 to 127 V or 220 to 240 V, each to within a tenth.
 _SOCKETS = ((90.0, 140.0), (198.0, 264.0))
-_CLEARLY_CLEANER = 0.01  # of THD
-_SAME_LEVEL = 0.02
+_CLEARLY_CLEANER = 0.01  # One channel is clearly cleaner than another if its THD is this much less.
+_SAME_LEVEL = 0.02  # A voltage within this share of the last one is still the same mains.
 _EXCERPT: Seconds = 1.0
 
+# A cycle shows the direction of the power only with this current and this power factor.
 _CLEAR_CURRENT: Amperes = 0.1
 _CLEAR_POWER_FACTOR = 0.5
+# Power flows both ways only if each direction lasts this long, and for this share of the time.
 _LASTING: Seconds = 1.0
 _LASTING_SHARE = 0.02
 
@@ -38,19 +40,24 @@ class MaybeSwapped(Dropped):
 
 @dataclass(frozen=True)
 class Mains:
-    """A channel that passes for mains."""
+    """A channel that has passed the checks for a mains voltage."""
 
-    voltage: Array
+    voltage: Float32Array
     """Volts, float32, of shape (samples,)."""
     phase: Phase
-    rms: float
+    rms: Volts
     thd: float
 
 
-def find_mains(waveform: Waveform, settings: Normalization) -> tuple[Mains, Array, bool]:
-    """The mains, the current in amperes, and whether the channels had to be exchanged.
+def find_mains(waveform: Waveform, settings: Normalization) -> tuple[Mains, Float32Array, bool]:
+    """Find which channel is the mains.
 
-    Raises `Dropped` if neither channel is mains, or if it is in doubt which one is.
+    Returns:
+        The mains, the current in amperes of shape (samples,), and whether the two channels had to
+        be exchanged.
+
+    Raises:
+        Dropped: If neither channel is mains, or if it is in doubt which one is.
     """
     if len(waveform.voltage) < 2:
         raise Dropped(Reason.TOO_SHORT, "the recording is empty")
@@ -59,7 +66,8 @@ def find_mains(waveform: Waveform, settings: Normalization) -> tuple[Mains, Arra
     for name, channel in (("voltage", voltage), ("current", current)):
         if not math.isfinite(mean_and_spread(channel)[0]):
             at = np.isfinite(channel).argmin() / waveform.rate
-            at += waveform.run.read_from if waveform.run else 0
+            if waveform.run:
+                at += waveform.run.read_from
             raise Dropped(
                 Reason.NOT_FINITE, f"the {name} is missing, NaN or infinite at {at:.3f} s"
             )
@@ -76,7 +84,7 @@ class ChannelOrder:
         self.swapped = False
         self._settings = settings
         self._scales: tuple[float, float] | None = None
-        self._rms: float | None = None
+        self._rms: Volts | None = None
 
     def sort(self, piece: Waveform) -> Waveform:
         """The piece with its channels in order. Raises `Dropped` if their order is in doubt."""
@@ -86,7 +94,8 @@ class ChannelOrder:
             rms = mean_and_spread(_scaled(piece.voltage, piece.voltage_scale))[1]
             if abs(rms / self._rms - 1) < _SAME_LEVEL:
                 return piece
-        if (found := self._examine(piece)) is None:
+        found = self._examine(piece)
+        if found is None:
             return piece
         mains, exchanged = found
         if exchanged is not None:
@@ -98,7 +107,10 @@ class ChannelOrder:
         return piece
 
     def _examine(self, piece: Waveform) -> tuple[Mains, Waveform | None] | None:
-        """The verdict on the whole piece or, if an outage spoils that, on its first clean part."""
+        """The result of `_choose` for the piece or, if it has an outage, for its first clean part.
+
+        It is None if no part shows the mains.
+        """
         step = math.ceil(_EXCERPT * piece.rate)
         excerpts = [slice(at, at + step) for at in range(0, len(piece.voltage) - step + 1, step)]
         distorted = None
@@ -128,8 +140,8 @@ class PowerFlow:
         self._energy = 0.0
         self._drawing = self._feeding = 0
 
-    def add(self, cycles: Array, rms: Array) -> None:
-        """Count locked `cycles` in amperes, (cycles, samples), whose RMS currents are `rms`."""
+    def add(self, cycles: FloatArray, rms: FloatArray) -> None:
+        """Count `cycles` of amperes, of shape (cycles, samples), whose RMS currents are `rms`."""
         in_phase = cycles @ self._voltage * (2**0.5 / len(self._voltage))
         self._energy += float(in_phase.sum(dtype=np.float64))
         clear = (rms > _CLEAR_CURRENT) & (np.abs(in_phase) > _CLEAR_POWER_FACTOR * rms)
@@ -143,7 +155,7 @@ class PowerFlow:
 
     @property
     def both_ways(self) -> bool:
-        """Whether neither sign fits loads alone. A motor's brief braking does not count."""
+        """Whether power is both drawn and fed back for long. A motor's brief braking is not."""
         lasting = max(
             self._settings.cycles(_LASTING), _LASTING_SHARE * (self._drawing + self._feeding)
         )
@@ -151,7 +163,7 @@ class PowerFlow:
 
 
 def _choose(
-    voltage: Array, waveform: Waveform, settings: Normalization
+    voltage: Float32Array, waveform: Waveform, settings: Normalization
 ) -> tuple[Mains, Waveform | None]:
     """The mains and, if that is the current's channel, the waveform with the two exchanged."""
     try:
@@ -160,7 +172,8 @@ def _choose(
         # The scales may have stayed with their quantities, or have moved with the channels.
         scales = waveform.voltage_scale, waveform.current_scale
         for exchanged in (_exchange(waveform, *scales), _exchange(waveform, *scales[::-1])):
-            if (other := _as_mains(exchanged, settings)) is None:
+            other = _as_mains(exchanged, settings)
+            if other is None:
                 continue
             # Under a wrong scale a kettle's current passes for mains, so swap only if sure.
             if fault.reason is Reason.NOT_MAINS and _is_surely_current(voltage, waveform, settings):
@@ -179,7 +192,8 @@ def _refuse_if_swapped_fits_better(
     other_rms = mean_and_spread(_scaled(exchanged.voltage, exchanged.voltage_scale))[1]
     if not _is_socket_voltage(other_rms):
         return
-    if (rival := _as_mains(exchanged, settings)) is None:
+    rival = _as_mains(exchanged, settings)
+    if rival is None:
         return
     if _is_socket_voltage(mains.rms):
         likelier = 2 * rival.thd + _CLEARLY_CLEANER < mains.thd
@@ -193,11 +207,12 @@ def _refuse_if_swapped_fits_better(
         )
 
 
-def _is_socket_voltage(rms: float) -> bool:
+def _is_socket_voltage(rms: Volts) -> bool:
     return any(low <= rms <= high for low, high in _SOCKETS)
 
 
 def _exchange(waveform: Waveform, voltage_scale: float, current_scale: float) -> Waveform:
+    """The waveform with its two channels exchanged, and with these scales."""
     return replace(
         waveform,
         voltage=waveform.current,
@@ -208,6 +223,7 @@ def _exchange(waveform: Waveform, voltage_scale: float, current_scale: float) ->
 
 
 def _as_mains(waveform: Waveform, settings: Normalization) -> Mains | None:
+    """The waveform's voltage as mains, or None if it fails the checks."""
     try:
         voltage = _scaled(waveform.voltage, waveform.voltage_scale)
         return _check_voltage(voltage, waveform.rate, settings)
@@ -215,8 +231,8 @@ def _as_mains(waveform: Waveform, settings: Normalization) -> Mains | None:
         return None
 
 
-def _is_surely_current(voltage: Array, waveform: Waveform, settings: Normalization) -> bool:
-    """Whether no other scale can explain a "voltage" that is out of range."""
+def _is_surely_current(voltage: Float32Array, waveform: Waveform, settings: Normalization) -> bool:
+    """Whether a "voltage" that is out of range must be a current, and cannot have a wrong scale."""
     if waveform.voltage_scale == waveform.current_scale:
         return mean_and_spread(voltage)[1] < settings.mains_range[0]
     try:
@@ -228,12 +244,14 @@ def _is_surely_current(voltage: Array, waveform: Waveform, settings: Normalizati
     return False
 
 
-def _scaled(channel: Array, scale: float) -> Array:
+def _scaled(channel: Array, scale: float) -> Float32Array:
+    """The channel times its scale. What float32 cannot hold becomes infinite, with no warning."""
     with np.errstate(over="ignore", invalid="ignore"):
         return np.asarray(np.multiply(channel, scale, dtype=np.float32))
 
 
-def _check_voltage(voltage: Array, rate: float, settings: Normalization) -> Mains:
+def _check_voltage(voltage: Float32Array, rate: Hertz, settings: Normalization) -> Mains:
+    """Check the level, the frequency and the distortion of a voltage, or raise `Dropped`."""
     low, high = settings.mains_range
     volts = mean_and_spread(voltage)[1]
     if not low <= volts <= high:
@@ -248,6 +266,6 @@ def _check_voltage(voltage: Array, rate: float, settings: Normalization) -> Main
     cycles = resample(voltage, begin[chosen].copy(), end[chosen].copy(), _THD_SAMPLES)
     harmonics = np.abs(np.fft.rfft(cycles.sum(axis=0)))
     thd = math.hypot(*harmonics[2:10]) / harmonics[1]
-    if not thd <= settings.max_thd:  # NaN is refused too
+    if not thd <= settings.max_thd:  # Written this way, it refuses NaN too.
         raise Dropped(Reason.THD, f"{thd:.3f} is above {settings.max_thd:g}")
     return Mains(voltage, phase, volts, thd)
