@@ -215,7 +215,9 @@ def _log_lines() -> Progress:
 
     def update(stage: str, done: int, total: int) -> None:
         nonlocal latest
-        if not total and stage != latest:
+        # A stage with no numbers is a message. A count that has no total has no tenths to log.
+        is_message = total == 0 and done == 0
+        if is_message and stage != latest:
             click.echo(stage, err=True)
         elif total and 10 * done // total > tenths.get(stage, 0):
             tenths[stage] = 10 * done // total
