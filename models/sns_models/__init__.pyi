@@ -19,7 +19,7 @@ from .streaming import stream as stream
 from .sweeping import Sweep as Sweep
 from .sweeping import sweep as sweep
 from .training.train import train as train
-from .training.tune import Tuning as Tuning
+from .training.trials import Tuning as Tuning
 from .training.tune import tune as tune
 from .verbs import evaluate as evaluate
 from .verbs import predict as predict
