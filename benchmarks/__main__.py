@@ -1,18 +1,20 @@
-"""Run the named benchmarks, or all the usual ones, and print a table for each."""
+"""Run the named benchmarks, or all the usual ones, and print their tables."""
 
 import argparse
 import importlib
-import re
 import sys
+import time
+import traceback
 
-from benchmarks.common import DATA, ROOT, table
+from benchmarks import common
+from benchmarks.common import DATA, table, write_tables
 
-PAGE = ROOT / "docs" / "benchmarks.md"
 COLUMNS = ["Job", "Ours", "Baseline", "Limit of the machine"]
+# They run in this order, since `functions` uses the stores and the runs that `commands` wrote.
 USUAL = (
     "generating",
-    "homes",
     "realism",
+    "homes",
     "mixing",
     "features",
     "normalizing",
@@ -20,49 +22,67 @@ USUAL = (
     "training",
     "power",
     "cluster",
+    "compiling",
     "commands",
     "functions",
 )
-NAMES = (*USUAL, "scaling", "gpu", "results", "power_results")
+NAMES = (*USUAL, "scaling", "gpu")
 NEED_REAL_FILES = {"normalizing", "power", "commands", "functions"}
 
 
-def update_page(name, text):
-    """Replace the table under the page's comment `<!-- name -->`."""
-    page, marker = PAGE.read_text("utf-8"), f"<!-- {name} -->\n"
-    begin, end = re.search(rf"(?<={marker})(\|.*\n)*", page).span()
-    PAGE.write_text(page[:begin] + text + page[end:], "utf-8")
+def tables_of(name):
+    """Each of a benchmark's tables in Markdown, with the name of its marker.
+
+    A benchmark's module has a function `rows`, which gives the rows of its one table. Or it has a
+    function `tables`, which gives the name and the rows of each of several.
+    """
+    module = importlib.import_module(f"benchmarks.{name}")
+    columns = getattr(module, "COLUMNS", COLUMNS)
+    parts = module.tables() if hasattr(module, "tables") else [(name, module.rows())]
+    for marker, measuring in parts:
+        rows = []
+        for row in measuring:
+            print("measured:", *row, file=sys.stderr, flush=True)
+            rows.append(row)
+        used = [number for number in range(len(columns)) if any(row[number] for row in rows)]
+        yield marker, table([columns[n] for n in used], ([row[n] for n in used] for row in rows))
 
 
-def measure(module):
-    """A benchmark's table, without the columns that it leaves empty."""
-    columns, rows = getattr(module, "COLUMNS", COLUMNS), []
-    for row in module.rows():
-        print("measured:", *row, file=sys.stderr, flush=True)
-        rows.append(row)
-    used = [number for number in range(len(columns)) if any(row[number] for row in rows)]
-    return table([columns[n] for n in used], ([row[n] for n in used] for row in rows)) + "\n"
+def parse_arguments():
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
+    purpose = parser.add_mutually_exclusive_group()
+    purpose.add_argument("--page", action="store_true", help="write into docs/benchmarks.md too")
+    purpose.add_argument(
+        "--tiny", action="store_true", help="only check that they run; the figures mean nothing"
+    )
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"no benchmark is named {unknown.pop()}")
+    arguments.names = [name for name in NAMES if name in (arguments.names or USUAL)]
+    if NEED_REAL_FILES.intersection(arguments.names) and not DATA.is_dir():
+        parser.error(f"{DATA}: no real recordings here; set SNS_FAST_TEST_DATA")
+    return arguments
 
 
 def main():
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(NAMES))
-    parser.add_argument("--page", action="store_true", help=f"write the rows into {PAGE.name} too")
-    arguments = parser.parse_args()
-    names = arguments.names or USUAL
-    if unknown := set(names) - set(NAMES):
-        parser.error(f"no benchmark is named {unknown.pop()}")
-    if NEED_REAL_FILES.intersection(names) and not DATA.is_dir():
-        parser.error(f"{DATA}: no real recordings here; set SNS_FAST_TEST_DATA")
-    for name in names:
-        module = importlib.import_module(f"benchmarks.{name}")
-        if name in ("results", "power_results"):
-            module.main()
-            continue
-        text = measure(module)
-        print(text, flush=True)
-        if arguments.page:
-            update_page(name, text)
+    arguments = parse_arguments()
+    common.tiny = arguments.tiny
+    failed = []
+    for name in arguments.names:
+        began = time.perf_counter()
+        try:
+            for marker, text in tables_of(name):
+                print(text, end="\n\n", flush=True)
+                if arguments.page:
+                    write_tables({marker: text})
+        except Exception:
+            # One fault should not cost the measurements of the benchmarks that follow.
+            traceback.print_exc()
+            failed.append(name)
+        print(f"{name} took {time.perf_counter() - began:.0f} s", file=sys.stderr, flush=True)
+    if failed:
+        sys.exit(f"These benchmarks failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

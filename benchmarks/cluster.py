@@ -10,14 +10,31 @@ from contextlib import ExitStack, contextmanager
 from distributed import Client
 
 import sns_fast
-from benchmarks.common import Row, real_library, run_command, scratch, seconds_to_disk
+from benchmarks.common import (
+    Row,
+    real_library,
+    rounded,
+    run_command,
+    scratch,
+    seconds_to_disk,
+    sized,
+)
 from benchmarks.generating import CONFIG
 from sns_fast.pipelines import tasks
 from sns_fast.pipelines.tasks import MOST_SHARDS_PER_TASK
-from sns_fast.store.reader import StoreReader
 
-EXAMPLES = 200_000
-TINY_TASKS = 2000
+EXAMPLES = sized(100_000, 300)
+ROUNDS = sized(3, 1)
+TINY_TASKS = sized(2000, 20)
+LARGEST_TASK = MOST_SHARDS_PER_TASK * 2048  # a shard has at most so many examples of 5 s
+# Of each pair, the second is ten times the first. That shows how time and memory grow.
+LARGE_RUNS = [
+    f"--examples {sized(300_000, 30)} --recipes-only",
+    f"--examples {sized(3_000_000, 300)} --recipes-only",
+    f"--examples {sized(20_000, 30)}",
+    f"--examples {sized(200_000, 300)}",
+    f"--examples {10**9} --dry-run",
+]
 
 
 @contextmanager
@@ -40,7 +57,6 @@ def two_workers(folder):
 
 def scheduler_seconds_per_task(client, folder):
     """The processor time of the scheduler, and of the client, for each of our real tasks."""
-
     config = CONFIG | {
         "mix": {"examples": TINY_TASKS, "window": 0.1},
         "store": {"shard_examples": 1},
@@ -63,51 +79,45 @@ def scheduler_seconds_per_task(client, folder):
     ]
 
 
-def rows():
-    library = real_library()
-    with scratch() as folder:
-        with two_workers(folder) as cluster:
+def dask_rows(library, folder):
+    def rate(scheduler, examples=EXAMPLES):
+        def write(out):
+            sns_fast.generate(out, library, config=CONFIG, examples=examples, scheduler=scheduler)
 
-            def rate(scheduler):
-                def write(out):
-                    sns_fast.generate(
-                        out, library, config=CONFIG, examples=EXAMPLES, scheduler=scheduler
-                    )
+        return examples / seconds_to_disk(write, folder / "out")[0]
 
-                return EXAMPLES / seconds_to_disk(write, folder / "out")[0]
-
-            runs = [(rate(None), rate(cluster)) for _ in range(6)][1:]
-            scheduler, client = scheduler_seconds_per_task(cluster, folder)
-        threads, processes = map(statistics.median, zip(*runs, strict=True))
-
-        sns_fast.normalize(library, folder / "library")
-        at_scale, out = [], folder / "out"
-        for examples, option in (
-            (10**6, "--recipes-only"),
-            (10**7, "--recipes-only"),
-            (50_000, ""),
-            (500_000, ""),
-            (10**9, "--dry-run"),
-        ):
-            source = ("--source", folder / "library", "--preset", "paper")
-            options = f"--examples {examples} {option}".strip()
-            cost = run_command("sns-fast", "generate", out, *source, *options.split())
-            size = f"; writes {sns_fast.info(out).bytes / 1e9:.2f} GB" if out.exists() else ""
-            at_scale.append(Row(f"`generate --preset paper {options}`", f"{cost}{size}"))
-            if examples == 500_000:
-                shard = StoreReader(out).header.sizes.shard_examples
-            shutil.rmtree(out, ignore_errors=True)
-
-    task = MOST_SHARDS_PER_TASK * shard / (processes / 2)
+    with two_workers(folder) as cluster:
+        # A short run loads the kernels, here and on both workers.
+        rate(None, EXAMPLES // 10)
+        rate(cluster, EXAMPLES // 10)
+        runs = [(rate(None), rate(cluster)) for _ in range(ROUNDS)]
+        scheduler, client = scheduler_seconds_per_task(cluster, folder)
+    threads, processes = map(statistics.median, zip(*runs, strict=True))
     yield Row(
         "`generate` on two Dask workers",
         f"{processes:,.0f}/s",
         f"Ours, on threads: {threads:,.0f}/s (**{processes / threads:.0%}**)",
     )
+    task = LARGEST_TASK / (processes / 2)
     yield Row(
-        f"A task of {MOST_SHARDS_PER_TASK * shard:,} examples",
+        f"The largest task, of {LARGEST_TASK:,} examples",
         f"{task:.1f} s on a worker",
-        limit=f"The scheduler spends {1e3 * scheduler:.1f} ms and the client {1e3 * client:.1f}, "
-        f"so they can feed {round(task / max(scheduler, client), -2):,.0f} workers",
+        limit=f"The scheduler spends {1e3 * scheduler:.1f} ms and the client "
+        f"{1e3 * client:.1f} ms, so they can feed {rounded(task / max(scheduler, client))} workers",
     )
-    yield from at_scale
+
+
+def large_rows(library, folder):
+    sns_fast.normalize(library, folder / "library")
+    out, source = folder / "out", ("--source", folder / "library", "--preset", "paper")
+    for options in LARGE_RUNS:
+        cost = run_command("sns-fast", "generate", out, *source, *options.split())
+        size = f"; writes {sns_fast.info(out).bytes / 1e9:.2f} GB" if out.exists() else ""
+        yield Row(f"`generate --preset paper {options}`", f"{cost}{size}")
+        shutil.rmtree(out, ignore_errors=True)
+
+
+def tables():
+    with scratch() as folder:
+        yield "cluster", dask_rows(real_library(), folder)
+        yield "large", large_rows(real_library(), folder)

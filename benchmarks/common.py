@@ -1,7 +1,8 @@
-"""Timing, data and printing for all benchmarks."""
+"""The timing, the data and the tables that all benchmarks share."""
 
 import itertools
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -18,10 +19,19 @@ import sns_fast
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SNS_FAST_TEST_DATA", ROOT.parent / "shared" / "data"))
 REAL = [DATA / "bench", DATA / "plaid-currents"]
+PAGES = [ROOT / "docs" / "benchmarks.md", ROOT / "docs" / "results.md"]
+
+tiny = False
+"""Whether the benchmarks are only being checked. It is set before their modules are imported."""
+
+
+def sized(real, when_tiny):
+    """The size of a benchmark's work."""
+    return when_tiny if tiny else real
 
 
 class Row(NamedTuple):
-    """A line of the table in docs/benchmarks.md."""
+    """A line of a table in docs/benchmarks.md."""
 
     job: str
     ours: str
@@ -39,7 +49,13 @@ class Cost(NamedTuple):
 
 def beaten(name, figure, factor):
     """A baseline's cell, with how many times faster ours is."""
-    return f"{name}: {figure} (**{factor:.{int(factor < 20)}f}\N{MULTIPLICATION SIGN}**)"
+    digits = 1 if factor < 20 else 0
+    return f"{name}: {figure} (**{factor:.{digits}f}\N{MULTIPLICATION SIGN}**)"
+
+
+def rounded(value, digits=2):
+    """A number with so many significant digits, and with no exponent."""
+    return f"{float(f'{value:.{digits}g}'):,.10f}".rstrip("0").rstrip(".")
 
 
 @cache
@@ -60,18 +76,19 @@ def scratch():
         yield Path(folder)
 
 
-def seconds(function):
-    began = time.perf_counter()
+def seconds(function, clock=time.perf_counter):
+    began = clock()
     function()
-    return time.perf_counter() - began
+    return clock() - began
 
 
-def race(contenders, rounds=5):
+def race(contenders, rounds=5, clock=time.perf_counter):
     """Each contender's median seconds. They take turns, so that noise falls on all alike."""
     for function in contenders.values():
         function()
     times = [
-        {name: seconds(function) for name, function in contenders.items()} for _ in range(rounds)
+        {name: seconds(function, clock) for name, function in contenders.items()}
+        for _ in range(sized(rounds, 1))
     ]
     return {name: statistics.median(run[name] for run in times) for name in contenders}
 
@@ -90,7 +107,8 @@ def run_command(program, *arguments, **options):
     # A child inherits its parent's peak, so a small process in between does the measuring.
     measure = (
         "import resource, subprocess, sys, time; began = time.perf_counter();"
-        "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
+        "done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE);"
+        "done.returncode and sys.exit(done.stderr.decode() or done.returncode);"
         "print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     command = [sys.executable, "-c", measure, Path(sys.executable).with_name(program)]
@@ -99,6 +117,20 @@ def run_command(program, *arguments, **options):
 
 
 def table(columns, rows):
-    """In Markdown."""
+    """A table in Markdown."""
     lines = itertools.chain([columns, ["---"] * len(columns)], rows)
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def write_tables(tables):
+    """Put each table under its marker `<!-- name -->`, in place of the table that stands there."""
+    texts = {page: page.read_text("utf-8") for page in PAGES}
+    for name, new in tables.items():
+        old = re.compile(rf"(?<=<!-- {name} -->\n)(\|.*\n)*")
+        page = next((page for page, text in texts.items() if old.search(text)), None)
+        if page is None:
+            raise LookupError(f"no page has the marker <!-- {name} -->")
+        begin, end = old.search(texts[page]).span()
+        texts[page] = texts[page][:begin] + new + "\n" + texts[page][end:]
+    for page, text in texts.items():
+        page.write_text(text, "utf-8")

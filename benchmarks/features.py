@@ -6,10 +6,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import sns_fast
-from benchmarks.common import Row, beaten, race, real_library
+from benchmarks.common import Row, beaten, race, real_library, sized
 from sns_fast import features
 
-EXAMPLES = 4096
+EXAMPLES = sized(4096, 256)
 BATCH = 256
 CYCLE = 80
 HARMONICS = 15
@@ -63,13 +63,13 @@ def numpy_image(current, voltage):
 
 
 JOBS = {
-    "P, Q and RMS": (features.power, numpy_power),
-    "P, Q and RMS of each cycle": (
+    "Active power, reactive power and RMS": (features.power, numpy_power),
+    "Those three for each cycle": (
         partial(features.power, cycles=1),
         partial(numpy_power, cycles=1),
     ),
     "15 harmonics": (features.harmonics, numpy_harmonics),
-    "15 harmonics of each cycle": (
+    "15 harmonics for each cycle": (
         partial(features.harmonics, cycles=1),
         partial(numpy_harmonics, cycles=1),
     ),
@@ -102,7 +102,7 @@ def rows():
             )
         speed = {contender: EXAMPLES / seconds for contender, seconds in times.items()}
         yield Row(
-            f"{name}, one core",
+            name,
             f"{speed['ours']:,.0f}/s",
             beaten("NumPy", f"{speed['NumPy']:,.0f}/s", speed["ours"] / speed["NumPy"]),
             f"Reading the examples once: {speed['read']:,.0f}/s",

@@ -1,4 +1,4 @@
-"""From a library in memory to 100,000 examples on the disk, beside the alternatives."""
+"""From a library in memory to examples on the disk, beside the alternatives."""
 
 import mmap
 import os
@@ -12,13 +12,13 @@ import tensorstore
 import zarr
 
 import sns_fast
-from benchmarks.common import Row, beaten, real_library, scratch, seconds_to_disk
+from benchmarks.common import Row, beaten, real_library, scratch, seconds_to_disk, sized
 from benchmarks.mixing import slice_sums
 from sns_fast.store.layout import ArraySpec
 
-EXAMPLES = 100_000
+EXAMPLES = sized(50_000, 600)
 ROWS = 512
-ROUNDS = 3
+ROUNDS = sized(3, 1)
 CORES = os.cpu_count()
 # Training examples only, with the paper's 3 to 10 loads.
 CONFIG = {"preset": "paper", "split": {"fractions": [1, 0, 0]}, "mix": {"examples": EXAMPLES}}
@@ -83,31 +83,34 @@ class Alternatives:
 def rows():
     library = real_library()
     others = Alternatives(sns_fast.plan(library, config=CONFIG))
-    contenders = {
-        "ours": lambda out: sns_fast.generate(out, library, config=CONFIG),
+    baselines = {
         "NumPy and zarr-python": others.baseline,
-        "Our kernel and tensorstore": others.tensorstore,
-        "Our kernel and raw files": others.raw,
-        "disk": others.raw_direct,
+        "Our mixer and tensorstore": others.tensorstore,
+        "Our mixer and raw files": others.raw,
     }
+    contenders = baselines | {
+        "disk": others.raw_direct,
+        "ours": lambda out: sns_fast.generate(out, library, config=CONFIG),
+    }
+    # A contender's runs follow one another, since the page cache is fastest once it is warm.
+    # Ours runs before, between and after them.
+    order = ["ours"]
+    for name in (*baselines, "disk"):
+        order += [name] * ROUNDS + ["ours"]
     runs = {name: [] for name in contenders}
     with scratch() as folder:
         sns_fast.generate(folder / "warm", library, preset="paper", examples=10)
-        first, *rest = contenders
-        # A contender's runs follow one another, since the page cache is fastest once it is warm.
-        for name in [part for other in rest for part in (first, *[other] * ROUNDS)] + [first]:
+        for name in order:
             runs[name].append(seconds_to_disk(contenders[name], folder / "out"))
     rates = {name: [EXAMPLES / time for time, _ in run] for name, run in runs.items()}
     sizes = {name: run[0][1] / (4 * np.prod(others.shape)) for name, run in runs.items()}
     # The page cache makes some runs of the alternatives far slower, so they count at their best.
     ours, disk = statistics.median(rates["ours"]), max(rates["disk"])
-    first = Row(
-        "`generate`, the paper's mixtures",
-        f"{ours:,.0f}/s at {sizes['ours']:.0%} of raw size",
-        limit=f"The disk takes {disk:,.0f}/s raw, so {disk / sizes['ours']:,.0f}/s at our size",
-    )
-    for number, name in enumerate(rest[:-1]):
+    for name in baselines:
         best = max(rates[name])
-        figure = f"{best:,.0f}/s at {sizes[name]:.0%}, median {statistics.median(rates[name]):,.0f}"
-        baseline = beaten(name, figure, ours / best)
-        yield (Row("The same", "") if number else first)._replace(baseline=baseline)
+        yield Row(
+            "`generate`, with the paper's mixtures",
+            f"{ours:,.0f}/s at {sizes['ours']:.0%} of raw size",
+            beaten(name, f"{best:,.0f}/s at {sizes[name]:.0%}", ours / best),
+            f"The disk takes {disk / sizes['ours']:,.0f}/s at our size",
+        )

@@ -6,14 +6,14 @@ import torch
 import sns_fast
 import sns_models
 from benchmarks import training
-from benchmarks.common import Row, beaten, race, real_library, scratch, seconds_to_disk
+from benchmarks.common import Row, beaten, race, real_library, scratch, seconds_to_disk, sized
 from benchmarks.mixing import bytes_moved
 from sns_fast.kernels.cuda import require_gpu
 from sns_fast.kernels.mix_cuda import DeviceBank
 
 KERNEL_BATCH, KERNEL_REPEATS = 8192, 20
 BATCHES = (128, 1024, 8192)
-RENDERED, GENERATED = 2**17, 100_000
+RENDERED, GENERATED = sized(2**17, max(BATCHES)), sized(100_000, 200)
 
 
 def batch_rows(library):

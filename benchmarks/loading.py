@@ -7,12 +7,13 @@ from numcodecs import blosc
 
 import sns_fast
 import sns_models
-from benchmarks.common import Row, beaten, race, real_library, scratch
+from benchmarks.common import Row, beaten, race, real_library, scratch, sized
 
-EXAMPLES = 50_000
+EXAMPLES = sized(50_000, 200)
 BATCH = 64
-BATCHES = 20
+BATCHES = sized(20, 1)
 CACHE_BYTES = 2**24  # it holds every shard's index
+STORED = "Reading stored waveforms"
 
 
 def with_tensorstore(store):
@@ -54,14 +55,14 @@ def rows():
             group["train/power"][:],
         )
         ours = {
-            "stored": sns_models.Mixtures(folder / "stored"),
-            "from recipes": sns_models.Mixtures(folder / "recipes"),
-            "fresh": sns_models.Mixtures(folder / "recipes", fresh=True),
+            STORED: sns_models.Mixtures(folder / "stored"),
+            "Rendering stored recipes": sns_models.Mixtures(folder / "recipes"),
+            "Rendering fresh mixtures": sns_models.Mixtures(folder / "recipes", fresh=True),
         }
         frames = [blosc.compress(row, b"lz4", 5, blosc.BITSHUFFLE) for row in current[:BATCH]]
         readers = {name: data.batch for name, data in ours.items()} | {
             "tensorstore": with_tensorstore(folder / "stored"),
-            "zarr-python's `oindex`": lambda rows: (
+            "zarr-python": lambda rows: (
                 current.oindex[rows],
                 labels[rows],
                 power[rows],
@@ -74,11 +75,9 @@ def rows():
     def against(baseline, name):
         return beaten(baseline, rates[baseline], times[baseline] / times[name])
 
+    limit = f"Blosc alone decodes {rates['decoding']}"
+    for baseline in ("tensorstore", "zarr-python"):
+        yield Row(STORED, rates[STORED], against(baseline, STORED), limit)
     for name in ours:
-        job = f"Shuffled batches, {name}, one thread"
-        if name == "stored":
-            limit = f"Blosc alone decodes {rates['decoding']}"
-            yield Row(job, rates[name], against("tensorstore", name), limit)
-            yield Row("The same", "", against("zarr-python's `oindex`", name))
-        else:
-            yield Row(job, rates[name], against("tensorstore", name))
+        if name != STORED:
+            yield Row(name, rates[name], against("tensorstore", name))

@@ -3,9 +3,9 @@
 import numpy as np
 
 import sns_fast
-from benchmarks.common import Row, beaten, race, real_library
+from benchmarks.common import Row, beaten, race, real_library, sized
 
-EXAMPLES = 8192
+EXAMPLES = sized(8192, 512)
 BATCH = 512
 
 
@@ -50,7 +50,7 @@ def rows():
     moved = bytes_moved(library, recipes, renderer.window)
     ours, plain = EXAMPLES / times["ours"], EXAMPLES / times["NumPy"]
     yield Row(
-        "Mixing alone, one core",
+        "Adding up the loads of the paper's mixtures",
         f"{ours:,.0f}/s, which moves {moved / times['ours'] / 1e9:.0f} GB/s",
         beaten("NumPy", f"{plain:,.0f}/s", ours / plain),
         f"A copy moves {2 * source.nbytes / times['copy'] / 1e9:.0f} GB/s",

@@ -3,7 +3,7 @@
 import librosa
 import numpy as np
 
-from benchmarks.common import DATA, Row, beaten, race
+from benchmarks.common import DATA, Row, beaten, race, sized
 from sns_fast.recordings.recognize import open_source
 from sns_fast.recordings.source import Dropped
 from sns_fast.settings.config import Normalization
@@ -43,7 +43,7 @@ def with_librosa(waveform):
 
 
 def measure(name):
-    entries = open_source(DATA / name).entries
+    entries = open_source(DATA / name).entries[: sized(None, 3)]
     waveforms = [entry.read() for entry in entries]
 
     def each(function, items):
@@ -58,11 +58,12 @@ def measure(name):
             "decode": each(lambda entry: entry.read(), entries),
             "ours": each(ours, waveforms),
             "librosa": each(with_librosa, waveforms),
-        }
+        },
+        rounds=3,
     )
     ms = {step: f"{1e3 * time / len(entries):.2f} ms" for step, time in times.items()}
     return Row(
-        f"Normalising a file of `{name}`, one core",
+        f"Normalising a recording of `{name}`",
         ms["ours"],
         beaten("librosa", ms["librosa"], times["librosa"] / times["ours"]),
         f"Decoding its {entries[0].name.rsplit('.')[-1].upper()} takes {ms['decode']}",

@@ -9,15 +9,15 @@ import torch
 from sklearn.cluster import KMeans
 
 import sns_fast
-from benchmarks.common import DATA, Row, beaten, race, run_command, scratch, seconds
+from benchmarks.common import DATA, Row, beaten, race, run_command, scratch, seconds, sized
 from sns_models.config import load_run_config
 from sns_models.power.task import PowerTask
 
-ROWS = 22_000_000
-CHANNELS = 50
-POINTS = 2_000_000
-BATCHES = 1000
-ENTITIES, STATES = 10, 500_000
+ROWS = sized(22_000_000, 20_000)
+CHANNELS = 20
+POINTS = sized(2_000_000, 20_000)
+BATCHES = sized(1000, 5)
+ENTITIES, STATES = 10, sized(500_000, 2000)
 
 
 def write_house(folder, watts):
@@ -54,8 +54,9 @@ def rows():
     with scratch() as folder:
         sns_fast.import_power(DATA / "ukdale", folder / "real")
         real = sns_fast.open_households(folder / "real")["house_2"]
-        yield from import_rows(folder, real.aggregate[np.isfinite(real.aggregate)])
-        yield history_row(folder, real.aggregate[np.isfinite(real.aggregate)])
+        watts = real.aggregate[np.isfinite(real.aggregate)]
+        yield from import_rows(folder, watts)
+        yield history_row(folder, watts)
         yield from threshold_rows(real)
         yield remixing_row(folder / "real")
 
@@ -80,22 +81,19 @@ def import_rows(folder, watts):
     ).values()
     weighted = seconds(lambda: time_weighted_pandas(channel))
     _, peak = run_command("sns-fast", "power", "import", house, "--out", folder / "again")
-    yield Row(
-        f"`import_power`, {ROWS:,} rows",
-        f"{importing:.2f} s, {peak / 1e6:,.0f} MB",
-        beaten('pandas\' usual `resample("60s").mean()`', f"{usual:.2f} s", usual / importing),
-        f"polars alone parses them in {parsing:.2f} s",
-    )
-    yield Row(
-        "The same",
-        "",
-        beaten("pandas, weighted by time through 1 s", f"{weighted:.1f} s", weighted / importing),
-    )
+    baselines = {"pandas, with a plain mean": usual, "pandas, weighted by time": weighted}
+    for name, took in baselines.items():
+        yield Row(
+            f"`import_power`, a channel of {ROWS:,} rows",
+            f"{importing:.2f} s, {peak / 1e6:,.0f} MB",
+            beaten(name, f"{took:.2f} s", took / importing),
+            f"polars alone parses them in {parsing:.2f} s",
+        )
 
     (house / "labels.dat").write_text("".join(f"{n} load_{n}\n" for n in range(1, CHANNELS + 1)))
     counting = run_command("sns-fast", "power", "concurrency", house)
     yield Row(
-        f"`power concurrency`, {CHANNELS} such channels",
+        f"`power concurrency`, {CHANNELS} channels of that size",
         str(counting),
         limit=f"Parsing takes {CHANNELS * parsing:.0f} s",
     )
@@ -137,7 +135,7 @@ def history_row(folder, watts):
     return Row(
         f"`import_power`, a long table of {ENTITIES * STATES:,} rows",
         f"{importing:.2f} s",
-        beaten('pandas\' `groupby` and `resample("60s")`', f"{usual:.2f} s", usual / importing),
+        beaten("pandas, with a plain mean", f"{usual:.2f} s", usual / importing),
     )
 
 
@@ -153,7 +151,7 @@ def threshold_rows(real):
             }
         ).values()
         yield Row(
-            f"MP and VS, {POINTS:,} points of a `{name}`",
+            f"The thresholds `mp` and `vs`, from {POINTS:,} readings of a `{name}`",
             f"{1e3 * ours:.1f} ms",
             beaten("scikit-learn", f"{1e3 * theirs:.0f} ms", theirs / ours),
             f"Sorting takes {1e3 * sorting:.1f} ms",
@@ -183,7 +181,7 @@ def remixing_row(store):
         }
     ).values()
     return Row(
-        f"Remixed batches of {size} for `tcn`, one core",
+        f"Remixed batches of {size} for `tcn`, on one core",
         f"{BATCHES * size / remixing:,.0f} windows/s",
         limit=f"With none remixed, {BATCHES * size / cutting:,.0f} windows/s",
     )

@@ -3,10 +3,11 @@
 import statistics
 
 import sns_fast
-from benchmarks.common import Row, real_library, scratch, seconds_to_disk
+from benchmarks.common import Row, real_library, scratch, seconds_to_disk, sized
 
-EXAMPLES = 100_000
-ROUNDS = 7
+EXAMPLES = sized(50_000, 200)
+ROUNDS = sized(5, 1)
+RAW_BYTES = 80_000  # of an example, as float32
 UNVARIED = {"grids": False, "variety": 0}
 PLAIN = UNVARIED | {"sustain": False, "empty": 0, "further_devices": 0}
 BASELINES = {"with no load varied": UNVARIED, "with loads as recorded": PLAIN}
@@ -23,13 +24,17 @@ def rows():
             )
 
     write({}, 10)
-    mixes = [{}, *BASELINES.values()]
-    runs = list(zip(*([write(mix, EXAMPLES) for mix in mixes] for _ in range(ROUNDS)), strict=True))
-    ours, *rates = (EXAMPLES / statistics.median(seconds for seconds, _ in run) for run in runs)
-    our_size, *sizes = (run[0][1] / EXAMPLES / 80_000 for run in runs)
-    row = Row("`generate`, the `default` mixtures", f"{ours:,.0f}/s at {our_size:.0%} of raw size")
-    for name, rate, size in zip(BASELINES, rates, sizes, strict=True):
-        yield row._replace(
-            baseline=f"Ours, {name}: {rate:,.0f}/s at {size:.0%} (**{ours / rate:.0%}**)"
+    mixes = {"default": {}} | BASELINES
+    runs = {name: [] for name in mixes}
+    for _ in range(ROUNDS):
+        for name, mix in mixes.items():
+            runs[name].append(write(mix, EXAMPLES))
+    rates = {name: EXAMPLES / statistics.median(t for t, _ in run) for name, run in runs.items()}
+    sizes = {name: run[0][1] / EXAMPLES / RAW_BYTES for name, run in runs.items()}
+    for name in BASELINES:
+        share = rates["default"] / rates[name]
+        yield Row(
+            "`generate`, with the `default` mixtures",
+            f"{rates['default']:,.0f}/s at {sizes['default']:.0%} of raw size",
+            f"Ours, {name}: {rates[name]:,.0f}/s at {sizes[name]:.0%} (**{share:.0%}**)",
         )
-        row = Row("The same", "")

@@ -7,15 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 import sns_fast
-from benchmarks.common import real_library, scratch, seconds
+from benchmarks.common import real_library, rounded, scratch, seconds, sized
 from sns_fast.base.machine import cores
 
 CORES = cores()
 WORKERS = sorted({CORES, *(2**n for n in range(CORES.bit_length()))})
 COLUMNS = ["Job, each second", *map(str, WORKERS), "Gain"]
 # The work grows with the machine, so that its fastest run still takes about a second.
-EXAMPLES = 2**14 * CORES
-RECORDINGS = 1000 * CORES
+EXAMPLES = sized(2**14, 256) * CORES
+RECORDINGS = sized(1000, 10) * CORES
 PIECE, BATCH = 256, 64
 RATE, SECONDS = 30_000, 2
 
@@ -73,7 +73,7 @@ def row(job, units, run, before=lambda: None):
             times.append(seconds(lambda workers=workers: run(workers)))
         rates.append(units / min(times))
     gain = f"**{max(rates) / rates[0]:.1f}\N{MULTIPLICATION SIGN}**"
-    return [job, *(f"{float(f'{rate:.3g}'):,.0f}" for rate in rates), gain]
+    return [job, *(rounded(rate, 3) for rate in rates), gain]
 
 
 def rows():

@@ -13,8 +13,8 @@ import torch
 
 import sns_fast
 import sns_models
-from benchmarks.common import Row, beaten, race, real_library, scratch, table
-from benchmarks.plain_cold import PlainCold
+from benchmarks.common import Row, beaten, race, real_library, scratch, sized, table
+from benchmarks.plain_cold import PlainCold, require_same_network
 from sns_models.config import load_run_config
 from sns_models.hardware import autocast, choose_device, choose_precision
 from sns_models.networks.cold import Cold
@@ -22,18 +22,26 @@ from sns_models.training.launch import launched
 from sns_models.training.step import Step
 from sns_models.waveforms.task import WaveformTask
 
+BATCH = sized(64, 2)  # the paper's
 PRECISIONS = {"32-true": "float32", "bf16-mixed": "bfloat16"}
 # The steps of a replayed and of an eager run, which take some seconds each on a large GPU.
-GPU_STEPS = {"harmonic": (2000, 100), "cold": (1000, 100), "tcn": (4000, 100)}
-GPU_EXAMPLES = 100_000
+GPU_STEPS = {
+    "harmonic": sized((2000, 100), (20, 20)),
+    "cold": sized((1000, 100), (20, 20)),
+    "tcn": sized((4000, 100), (20, 20)),
+}
+GPU_EXAMPLES = sized(100_000, 200)
+EXAMPLES, SMALL_STEPS = sized(20_000, 200), sized(300, 2)
 
 
 def rows():
     with scratch() as folder:
-        sns_fast.generate(folder / "store", real_library(), preset="paper", examples=20_000)
+        sns_fast.generate(folder / "store", real_library(), preset="paper", examples=EXAMPLES)
         yield from cold_rows(folder / "store")
-        small = sns_models.train("cold-small", folder / "store", folder / "run", steps=300)
-    yield Row("`cold-small` waits for stored waveforms", f"{small.outcome.waited:.1%} of its time")
+        small = sns_models.train("cold-small", folder / "store", folder / "run", steps=SMALL_STEPS)
+    yield Row(
+        "`cold-small` waiting for stored waveforms", f"{small.outcome.waited:.1%} of its time"
+    )
 
 
 def cold_rows(store):
@@ -52,16 +60,18 @@ def cold_rows(store):
     for precision, name in PRECISIONS.items():
         if precision not in ("32-true", choose_precision("auto", device)):
             continue  # the hardware lacks it, and emulating it is very slow
-        config = load_run_config("cold", training={"precision": precision})
+        config = load_run_config("cold", training={"precision": precision, "batch_size": BATCH})
         task, settings = WaveformTask(store, config), config.training
         batch = task.batch(np.arange(settings.batch_size), 0, device)
+        require_same_network(Cold(config.network, task.facts), task.facts)
         with launched(device, 1) as fabric:
             ours = Step(Cold(config.network, task.facts), task, settings, fabric, batch)
             times = race(
                 {
                     "ours": repeated(partial(ours, batch, settings.learning_rate)),
                     "plain": repeated(plain_step(task.facts, settings, batch, device)),
-                }
+                },
+                rounds=3,
             )
         fast, slow = times["ours"] / steps, times["plain"] / steps
         yield Row(

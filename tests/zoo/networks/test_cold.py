@@ -4,7 +4,6 @@ import pytest
 import torch
 import zarr
 
-from benchmarks.plain_cold import PlainCold
 from sns_models.config import load_run_config
 from sns_models.networks.cold import Cold
 from sns_models.networks.layers import attention, dropout
@@ -25,22 +24,32 @@ def test_the_spectrogram_is_librosas(facts):
     assert np.allclose(found.transpose(1, 2), expected, atol=1e-4)
 
 
+@torch.no_grad()
 def test_cold_equals_the_papers_equations_in_torchs_own_layers(facts):
-    ours, plain = Cold(load_run_config("cold").network, facts), PlainCold(3, facts.mean, facts.std)
-    pairs = [(ours.embed, plain.embed), (ours.predict, plain.predict), (ours.norm, plain.norms[-1])]
-    pairs.append((ours.project, plain.attention.out_proj))
-    for block, layers, norm in zip(ours.blocks, plain.blocks, plain.norms, strict=False):
-        pairs += [(block.first, layers[0]), (block.second, layers[3]), (block.norm, norm)]
-    with torch.no_grad():
-        for own, other in pairs:
-            own.load_state_dict(other.state_dict())
-        ours.attend.weight.copy_(plain.attention.in_proj_weight)
-        ours.attend.bias.copy_(plain.attention.in_proj_bias)
-        assert torch.equal(ours.log_alpha.exp(), plain.alpha)
-        ours.log_alpha.copy_(plain.alpha.uniform_(0.5, 2).log())
-        current = torch.randn(2, 4000) * 5
-        assert torch.allclose(ours.eval()(current).sigmoid(), plain.eval()(current), atol=1e-5)
-    assert sum(p.numel() for p in ours.parameters()) == sum(p.numel() for p in plain.parameters())
+    torch.manual_seed(0)
+    cold = Cold(load_run_config("cold").network, facts).eval()
+    assert not cold.log_alpha.any()
+    alpha = torch.empty(3).uniform_(0.5, 2)
+    cold.log_alpha.copy_(alpha.log())
+    heads = torch.nn.MultiheadAttention(256, 8, batch_first=True)
+    heads.in_proj_weight, heads.in_proj_bias = cold.attend.weight, cold.attend.bias
+    heads.out_proj = cold.project
+    current = torch.randn(2, 4000) * 5
+
+    standard, window = (current - facts.mean) / facts.std, torch.hann_window(400)
+    x = torch.stft(standard, 400, 80, window=window, return_complex=True).abs() / 20
+    x = cold.embed(x.transpose(1, 2))
+    for block in cold.blocks:
+        x = block.norm(x + block.second(block.first(x).relu())).relu()
+    x = cold.norm(x + heads(x, x, x)[0])
+    expected = 1 / (1 + alpha * torch.exp(-cold.predict(x.mean(1))))
+    assert torch.allclose(cold(current).sigmoid(), expected, atol=1e-5)
+
+    # A layer has weights and biases, and a norm has a scale and a shift. Attention has four layers.
+    layer, norm = 256 * 256 + 256, 2 * 256
+    embedding, prediction = 201 * 256 + 256, 256 * 3 + 3 + len(alpha)
+    parameters = embedding + 14 * (2 * layer + norm) + 4 * layer + norm + prediction
+    assert sum(p.numel() for p in cold.parameters()) == parameters
 
 
 @pytest.mark.parametrize(
