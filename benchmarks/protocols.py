@@ -1,32 +1,28 @@
-"""The data and the runs behind docs/results.md. What is already in the work folder is kept."""
+"""The stores behind docs/results.md, and how a run on one is trained, scored and saved."""
 
 import json
 import os
 import shutil
-import time
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import torch
 
 import sns_fast
 import sns_models
-from benchmarks.common import DATA, REAL, ROOT, race
+from benchmarks.common import DATA, REAL, ROOT
 from sns_fast.settings.config import BEYOND_THE_PAPER
 from sns_fast.signatures.assembly import assemble
-from sns_fast.toolkit import f1, lock_cycles, open_mixtures
 
 WORK = Path(os.environ.get("SNS_FAST_RESULTS", ROOT / ".results"))
 MEASURED = DATA / "aku-rli"
 LOOPED_SECONDS = 1.2  # as long as a signature from PLAID
-FOLDS = 5
+SMALL_LOADS = {"on_threshold": 0.03}  # the monitor of `aku-rli` is under the default threshold
 
 _PACKED = "recordings.zarr"
 _UP_TO_5 = {"loads": [1, 2, 3, 4, 5], "examples": 100_000}
 _AS_RECORDED = {"grids": False, "variety": 0, "gain": [0.9, 1.1], "steady": 0.25}
-_SMALL_LOADS = {"on_threshold": 0.03}
 # The first release kept eight recordings of standby, and its split of the devices rests on them.
 _FIRST_SPLIT = {"normalize": {"drop_standby": False}}
 _FIRST_NORMALIZATION = {"normalize": dict.fromkeys(BEYOND_THE_PAPER, False)}
@@ -49,6 +45,7 @@ def pack(folder):
 
 
 def plaid():
+    """The library of `plaid-currents` alone."""
     library = recordings()
     results = [result for result in library.results() if result[0].source == "plaid-currents"]
     sources = [source for source in library.sources if source.name == "plaid-currents"]
@@ -57,7 +54,7 @@ def plaid():
 
 @cache
 def long_recordings():
-    """Those of `woehrl` that are steady for their first five seconds."""
+    """The recordings of `woehrl` that are steady for their first five seconds."""
     library = recordings()
     long = (library.steady.begin <= 800) & (library.steady.end >= 20_000)
     results = [
@@ -75,13 +72,14 @@ def singles():
 def of_singles(*, corrected, varied):
     """The defaults for the singles, with or without the two treatments of the grid."""
     return singles, {
-        "normalize": _SMALL_LOADS | {"correct_distortion": corrected},
+        "normalize": SMALL_LOADS | {"correct_distortion": corrected},
         "split": {"by": "recording"},
         "mix": {} if varied else _AS_RECORDED,
     }
 
 
 _SEEN, _UNSEEN = {"split": {"by": "recording"}}, {"split": {"by": "device"}}
+# For each store of mixtures: the function that gives its source, and its config.
 MIXTURES = {
     "singles": of_singles(corrected=True, varied=True),
     "singles-corrected": of_singles(corrected=True, varied=False),
@@ -106,6 +104,8 @@ MIXTURES = {
         },
     ),
 }
+# For each store of household power: its period in seconds.
+PERIODS = {"refit-day": 8, "ukdale": 60}
 
 
 def place_of(data):
@@ -115,9 +115,12 @@ def place_of(data):
 
 def prepare(data):
     """Write the store of this name, unless it is there."""
+    WORK.mkdir(parents=True, exist_ok=True)
     if data in MIXTURES:
         source, config = MIXTURES[data]
         sns_fast.generate(place_of(data), source(), config=config, recipes_only=True)
+    elif data in PERIODS and not place_of(data).exists():
+        sns_fast.import_power(DATA / data, place_of(data), period=PERIODS[data])
 
 
 @dataclass(frozen=True)
@@ -127,15 +130,25 @@ class Experiment:
     data: str
     model: str
     steps: int | None = None
-    """By default the model's own."""
+    """The budget of a new run, by default the model's own. Tables show that of the saved runs."""
     config: dict = field(default_factory=dict, compare=False)
     also_on: tuple[str, ...] = ()
     """The data sets that it is scored on, beside its own test split."""
     seeds: tuple[int, ...] = (0, 1, 2)
 
+    @property
+    def name(self):
+        """How the names of its files begin."""
+        return f"{self.data}-{self.model}"
+
+    @property
+    def stores(self):
+        """The names of the data sets that it needs."""
+        return (self.data, *self.also_on)
+
     def path(self, seed):
         """The file of one run's scores."""
-        return WORK / "scores" / f"{self.data}-{self.model}-{seed}.json"
+        return WORK / "scores" / f"{self.name}-{seed}.json"
 
     def run(self, seed, device):
         """Train and score, unless the scores are there."""
@@ -148,9 +161,10 @@ class Experiment:
             path.with_suffix(".part").replace(path)
 
     def measure(self, folder, seed, device):
+        """What is saved of one run: its steps, and its evaluation on each data set."""
         run = self.train(folder, seed, device)
-        scores = {}
-        for data in (self.data, *self.also_on):
+        scores = {"steps": run.outcome.steps}
+        for data in self.stores:
             evaluation = sns_models.evaluate(run, place_of(data), report=False, device=device)
             scores[data] = evaluation.model_dump(mode="json")
         return scores
@@ -159,101 +173,23 @@ class Experiment:
         options = {"config": self.config, "steps": self.steps, "seed": seed, "device": device}
         return sns_models.train(self.model, place_of(self.data), folder, devices=1, **options)
 
+    def files(self):
+        """The file of each seed that has been run."""
+        any_seed = self.path("[0-9]*")
+        return sorted(any_seed.parent.glob(any_seed.name))
+
     def saved(self):
-        """What `measure` gave for each seed that has run."""
-        paths = [path for path in map(self.path, self.seeds) if path.exists()]
-        return [json.loads(path.read_text("utf-8")) for path in paths]
+        """What `measure` gave for each seed that has been run."""
+        return [json.loads(path.read_text("utf-8")) for path in self.files()]
+
+    def saved_steps(self):
+        """The steps that the saved runs took. A row is a mean over them, so they must agree."""
+        steps = {run.get("steps") for run in self.saved()}
+        if len(steps) != 1 or None in steps:
+            raise ValueError(f"{self.path('*')}: these runs must record one number of steps")
+        return steps.pop()
 
     def scores(self, data=None):
-        """Each seed's evaluation on `data`, by default on its own test split."""
+        """Each run's evaluation on `data`, by default on its own test split."""
         kept = [saved[data or self.data] for saved in self.saved()]
         return [sns_models.Evaluation.model_validate(scores) for scores in kept]
-
-
-class Folds(Experiment):
-    """Cross-validation over the store's devices, each of which is tested once."""
-
-    def path(self, seed):
-        return super().path(seed).with_stem(f"folds-{self.data}-{self.model}-{seed}")
-
-    def measure(self, folder, seed, device):
-        options = {"config": self.config, "steps": self.steps, "seeds": [seed], "device": device}
-        sweep = sns_models.sweep(self.model, place_of(self.data), folder, folds=FOLDS, **options)
-        return [{self.data: cell.scores.model_dump(mode="json")} for cell in sweep.cells]
-
-    def saved(self):
-        """The scores of each fold of each seed."""
-        return [fold for folds in super().saved() for fold in folds]
-
-
-class Looping(Experiment):
-    """Is a model that learnt from sustained loads as good on loads as they were recorded?"""
-
-    def measure(self, folder, seed, device):
-        looped, recorded = looped_and_recorded(self.train(folder, seed, device))
-        return {"looped": looped, "recorded": recorded}
-
-
-class Cost(Experiment):
-    """How fast a model trains and predicts on one core, from a short run."""
-
-    def path(self, seed):
-        return super().path(seed).with_stem(f"cost-{self.model}")
-
-    def measure(self, folder, seed, device):
-        def train(steps):
-            began = time.process_time()
-            options = {"config": self.config, "steps": steps, "device": "cpu", "overwrite": True}
-            run = sns_models.train(self.model, place_of(self.data), folder, **options)
-            return run, time.process_time() - began
-
-        # The first run loads the kernels, and the difference of the others leaves out start-up.
-        _, (short, short_seconds), (long, long_seconds) = map(train, (10, 50, 350))
-        windows = long.outcome.examples - short.outcome.examples
-        return {
-            "parameters": long.outcome.parameters,
-            "windows_to_a_second": windows / (long_seconds - short_seconds),
-            "times_real_time": prediction_speed(long),
-        }
-
-
-def prediction_speed(run):
-    """How many times faster than real time `predict` is, on one core."""
-    duration, angle = 300, 2 * np.pi * 50 * np.arange(300 * 10_000) / 10_000
-    signal = sns_fast.Recording(325 * np.cos(angle), 5 * np.cos(angle - 0.3), 10_000, "load")
-    return duration / race({"": lambda: sns_models.predict(run, signal, device="cpu")}, 3)[""]
-
-
-@torch.no_grad()
-def looped_and_recorded(run):
-    """The mean F1 on looped test mixtures, and on sums of the same loads as they were recorded."""
-    looped = sns_fast.open_dataset(run.record.data)
-    whole = sns_fast.Renderer(long_recordings(), looped.renderer.window)
-    assert [r.digest for r in whole.library.kept] == [r.digest for r in looped.library.kept]
-    scores = []
-    for first in range(0, len(looped["test"]), 250):
-        e = looped["test"][first : first + 250]
-        recorded = whole.current(sns_fast.Recipes(e.signature, 0 * e.start, gain=e.gain))
-        logits = (run.network(torch.from_numpy(current)) for current in (e.current, recorded))
-        found = (x.sigmoid().numpy() > run.outcome.thresholds["presence"] for x in logits)
-        scores.append([f1(e.labels > 0, predicted, 1) for predicted in found])
-    return np.concatenate(scores, axis=1).mean(axis=1)
-
-
-def mean_cycle(recording, settings):
-    blocks = lock_cycles(recording, settings)
-    return np.concatenate([block.current for block in blocks]).mean(axis=0)
-
-
-def residuals(data, *, corrected):
-    """For each measured mixture: its labels, its mean cycle, and that less its singles' sum."""
-    config = {"normalize": _SMALL_LOADS | {"correct_distortion": corrected}}
-    library = sns_fast.normalize(singles(), config=config)
-    cycles = [signature.current.mean(axis=0) for _, signature in library.results() if signature]
-    alone = {
-        label: np.array(cycles)[library.label == index].mean(axis=0)
-        for index, label in enumerate(library.labels)
-    }
-    for mixture in open_mixtures(place_of(data)).mixtures:
-        measured = mean_cycle(mixture.recording, library.settings)
-        yield set(mixture.on), measured, measured - sum(alone[label] for label in mixture.on)
