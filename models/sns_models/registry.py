@@ -38,9 +38,7 @@ MODELS = {
         {
             "data": {"fresh": True, "variety": "auto", "unknown": 0.1},
             "network": {
-                "even_harmonics": "auto",
-                "edge_harmonics": "auto",
-                "reverse_plug": "auto",
+                "for_new_devices": "auto",
                 "edge_width": 64,
                 "level_width": 128,
                 "level_blocks": 2,

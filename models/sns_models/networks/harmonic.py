@@ -17,28 +17,24 @@ if TYPE_CHECKING:
 
 _PROJECTIONS = 128
 _NEVER = -1e4  # a logit
-# The faint even harmonics, and a step's high ones, tell one device from the next. That helps with
-# the devices of training, and misleads about new ones.
-_FOR_KNOWN_DEVICES = {"even_harmonics": 256, "edge_harmonics": 256, "reverse_plug": False}
-_FOR_NEW_DEVICES = {"even_harmonics": 2, "edge_harmonics": 7, "reverse_plug": True}
 _SPREAD_OF_NEW_DEVICES = 0.3  # a split by device has more, and so has a variety over 0.75
 
 
 class HarmonicSettings(Section):
     """The two towers: one reads the steps between cycles, and one the levels between steps.
 
-    These defaults are the first release's, which its runs need. The registry has the model's own.
+    The defaults here hold for a stored run that lacks a key. New runs get the registry's.
     """
 
     harmonics: Annotated[int, Field(ge=1, le=256)] = 16
     """The highest harmonic that is read."""
-    even_harmonics: Annotated[int, Field(ge=0, le=256)] | Literal["auto"] = 256
-    """The highest even one. "auto" is 2 for new devices, and otherwise no limit."""
-    edge_harmonics: Annotated[int, Field(ge=1, le=256)] | Literal["auto"] = 256
-    """The highest that is read of a step. "auto" is 7 for new devices, and otherwise no limit."""
-    reverse_plug: bool | Literal["auto"] = False
-    """Whether to train with the plug either way round. "auto" does so for new devices."""
+    for_new_devices: bool | Literal["auto"] = False
+    """Whether to read the noise at each edge, and to jitter all that is read in training.
+
+    "auto" does so if the store is split by device, or the variety is large.
+    """
     edges: Annotated[int, Field(ge=1, le=1024)] = 20
+    """How many steps are read in each window."""
     edge_width: Annotated[int, Field(ge=1, le=4096)] = 128
     level_width: Annotated[int, Field(ge=1, le=4096)] = 256
     edge_blocks: Annotated[int, Field(ge=1, le=32)] = 2
@@ -59,16 +55,15 @@ class Harmonic(WaveformNetwork):
 
     def __init__(self, settings: HarmonicSettings, facts: WaveformFacts) -> None:
         super().__init__(settings, facts)
-        usual = _FOR_NEW_DEVICES if facts.spread >= _SPREAD_OF_NEW_DEVICES else _FOR_KNOWN_DEVICES
-        chosen = {name: usual[name] if value == "auto" else value for name, value in settings}
-        orders = range(1, settings.harmonics + 1)
+        for_new_devices = settings.for_new_devices
+        if for_new_devices == "auto":
+            for_new_devices = facts.spread >= _SPREAD_OF_NEW_DEVICES
         self.reader = PhasorReader(
             facts.normalization,
-            [n for n in orders if n % 2 or n <= chosen["even_harmonics"]],
+            harmonics=settings.harmonics,
             edges=settings.edges,
-            edge_harmonics=chosen["edge_harmonics"],
             level_octaves=settings.level_octaves,
-            reverses_plug=bool(chosen["reverse_plug"]),
+            for_new_devices=for_new_devices,
         )
         sample = self.reader(torch.zeros(1, facts.normalization.cycle))
         self.labels = len(facts.labels)
@@ -105,23 +100,28 @@ class Harmonic(WaveformNetwork):
 
 
 class _Member(nn.Module):
+    """One network of the ensemble. Edges and levels vote for labels, and a head corrects them."""
+
     def __init__(self, settings: HarmonicSettings, facts: WaveformFacts, sample: Reading) -> None:
         super().__init__()
-        labels = len(facts.labels) + facts.unknown_loads
-        # With an answer for unknown loads, what runs throughout is always someone's.
-        self.unowned = _NEVER if facts.unknown_loads else 0.0
-        narrow, wide = settings.edge_width, settings.level_width
-        self.edge_tower = _tower(sample.edges.shape[2], narrow, settings.edge_blocks)
+        labels = len(facts.labels)
+        self.nobodys_logit = 0.0
+        if facts.unknown_loads:
+            # Unknown loads get an answer of their own, so all steady power has an owner.
+            labels, self.nobodys_logit = labels + 1, _NEVER
+        edge_width, level_width = settings.edge_width, settings.level_width
+        self.edge_tower = _tower(sample.edges.shape[2], edge_width, settings.edge_blocks)
         self.project = nn.Linear(sample.whitened.shape[2], _PROJECTIONS)
         self.level_tower = _tower(
-            sample.levels.shape[2] + _PROJECTIONS, wide, settings.level_blocks
+            sample.levels.shape[2] + _PROJECTIONS, level_width, settings.level_blocks
         )
-        # An edge votes for labels, and says whose power it is; the last owner is nobody.
-        self.edge_head, self.level_head = nn.Linear(narrow, 2 * labels + 1), nn.Linear(wide, labels)
+        # An edge votes for labels, and says whose power it is. The last owner is nobody.
+        self.edge_head = nn.Linear(edge_width, 2 * labels + 1)
+        self.level_head = nn.Linear(level_width, labels)
         self.head = nn.Sequential(
-            nn.Linear(2 * narrow + wide + 2 * labels, wide),
+            nn.Linear(2 * edge_width + level_width + 2 * labels, level_width),
             nn.SiLU(),
-            nn.Linear(wide, 2 * labels + 1),
+            nn.Linear(level_width, 2 * labels + 1),
         )
 
     def forward(self, reading: Reading) -> tuple[Tensor, Tensor]:
@@ -132,22 +132,35 @@ class _Member(nn.Module):
         level_votes = self.level_head(levels).float()
         labels = level_votes.shape[2]
         edge_votes, owners = self.edge_head(edges).float().split([labels, labels + 1], 2)
-        heard = edge_votes.logsumexp(2, keepdim=True).sigmoid().to(edges.dtype)
+        is_a_load = edge_votes.logsumexp(2, keepdim=True).sigmoid().to(edges.dtype)
         votes = edge_votes.logsumexp(1), level_votes.mean(1)
-        pooled = edges.mean(1), (edges * heard).sum(1) / 4, levels.mean(1), torch.cat(votes, 1) / 4
+        pooled = [
+            edges.mean(1),
+            (edges * is_a_load).sum(1) / 4,
+            levels.mean(1),
+            torch.cat(votes, 1) / 4,
+        ]
         correction, shares = self.head(torch.cat(pooled, 1)).float().split([labels, labels + 1], 1)
         logits = correction + torch.cat([edge_votes, level_votes], 1).logsumexp(1)
+        return logits, self._watts(reading, logits.detach(), owners, shares)
 
-        # A label's edges tell its power, and what they leave of the total runs throughout.
-        present = functional.logsigmoid(logits.detach())
+    def _watts(self, reading: Reading, logits: Tensor, owners: Tensor, shares: Tensor) -> Tensor:
+        """Each label's mean power: what its edges tell, and its share of what they leave.
+
+        `owners` has each edge's logits of whose it is, and `shares` those of who gets the rest.
+        """
+        present = functional.logsigmoid(logits)
         owners = (owners + functional.pad(present, (0, 1))[:, None]).softmax(2)
         owned = owners[..., :-1] * reading.step_watts[..., None]
-        switched = ((owned * reading.remaining[..., None]).sum(1) + (-owned.sum(1)).relu()).abs()
+        after_edges = (owned * reading.remaining[..., None]).sum(1)
+        # A load that falls by more than it rises was already on when the window began.
+        from_the_start = (-owned.sum(1)).relu()
+        switched = (after_edges + from_the_start).abs()
         total = reading.total_watts[:, None]
         rest = (total - switched.sum(1, keepdim=True)).relu()
-        shares = (shares + functional.pad(present, (0, 1), value=self.unowned)).softmax(1)
+        shares = (shares + functional.pad(present, (0, 1), value=self.nobodys_logit)).softmax(1)
         watts = functional.pad(switched, (0, 1)) + rest * shares
-        return logits, watts[:, :-1] * total.relu() / (watts.sum(1, keepdim=True) + 1e-3)
+        return watts[:, :-1] * total.relu() / (watts.sum(1, keepdim=True) + 1e-3)
 
 
 class _Block(nn.Sequential):
