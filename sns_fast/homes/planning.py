@@ -177,7 +177,7 @@ class Planner:
             watts=round(float(fit.watts[fit.main]), 1),
             gain=round(float(fit.gains[fit.main][0]), 4),
             variant=_draw_variant(rng),
-            held_back=device.held_back,
+            held_back=fit.held_back,
         )
         return _Appliance(described, fit, usage)
 
