@@ -1,27 +1,27 @@
-"""Score how well whole homes are followed, time the stream, and write the tables of the results.
+"""Score how well whole homes are followed, and time the stream.
 
     python -m benchmarks.following
 
-Stores and runs that are already in the work folder are kept. It takes about ten CPU-minutes.
+Stores, runs and scores that are already in the work folder are kept. It takes about 12 CPU-minutes.
 """
 
-import re
+import json
 import time
+from functools import partial
 
 import numpy as np
 import torch
 
 import sns_fast
 import sns_models
-from benchmarks.common import DATA, ROOT, scratch, table
+from benchmarks.common import DATA, scratch, table
 from benchmarks.protocols import WORK, plaid, recordings
 from sns_fast.signatures.assembly import assemble
 
-PAGE = ROOT / "docs" / "following.md"
 FOLDER = WORK / "following"
 MIX = {"loads": [1, 2, 3, 4, 5], "examples": 100_000}
-ONE_MEMBER = {"network": {"members": 1}, "training": {"validation_examples": 512}}
-STREAMED = (68_400, 69_600)  # seconds; twenty minutes of an evening
+STEPS = 1000
+STREAMED = (68_400, 69_600)  # These seconds are twenty minutes of an evening.
 
 
 def bench():
@@ -31,65 +31,51 @@ def bench():
     return assemble(results, library.settings, sources)
 
 
-# For each kind of home: its title, its recordings, how they are split, training steps, and homes.
+# For each kind of home: its title, its recordings, how they are split, and the number of homes.
 PROTOCOLS = {
-    "plaid": ("`plaid-currents`, unseen devices", plaid, "device", 600, 20),
-    "bench": ("`bench`, seen devices", bench, "recording", 400, 6),
+    "plaid": ("`plaid-currents`, unseen devices", plaid, "device", 20),
+    "bench": ("`bench`, seen devices", bench, "recording", 6),
 }
+TEACHING = {"untaught": "None", "taught": "`adapt`"}
 
 
 def prepare(name):
     """The run of a protocol, and its test homes."""
-    _, source, split_by, steps, count = PROTOCOLS[name]
+    _, source, split_by, count = PROTOCOLS[name]
     meters = FOLDER / "ukdale.zarr"
     mixtures, run, homes = (FOLDER / f"{name}-{part}" for part in ("mix.zarr", "run", "homes.zarr"))
     if not meters.exists():
         sns_fast.import_power(DATA / "ukdale", meters)
-    if not mixtures.exists():
-        config = {"split": {"by": split_by}, "mix": MIX}
-        sns_fast.generate(mixtures, source(), config=config, recipes_only=True)
+    config = {"split": {"by": split_by}, "mix": MIX}
+    sns_fast.generate(mixtures, source(), config=config, recipes_only=True)
     if not run.exists():
-        sns_models.train("harmonic", mixtures, run, config=ONE_MEMBER, steps=steps)
-    if not homes.exists():
-        sns_fast.generate_homes(
-            homes,
-            mixtures,
-            schedule=meters,
-            homes=count,
-            split="test",
-            recipes_only=True,
-            workers=1,
-        )
+        sns_models.train("harmonic", mixtures, run, steps=STEPS, devices=1)
+    sns_fast.generate_homes(
+        homes, mixtures, schedule=meters, homes=count, split="test", recipes_only=True, workers=1
+    )
     return sns_models.load_run(run), homes
 
 
-def score_rows():
-    for name, (title, *_) in PROTOCOLS.items():
-        run, homes = prepare(name)
-        plain, adapted = (
-            sns_models.evaluate(run, homes, adapt=adapt, report=False, device="cpu")
-            for adapt in (False, True)
-        )
-        print(*adapted.notes, sep="\n")
-        for result in (plain, adapted):
-            print(
-                {label: score.f1 and round(score.f1, 2) for label, score in result.labels.items()}
-            )
-        rows = {"None": plain, "`adapt`": adapted, "`adapt`, taught only": adapted.taught}
-        for teaching, score in rows.items():
-            figures = score.f1, score.energy_assigned, score.events_found, score.events_right
-            yield [title, f"{plain.home_days:g}", teaching, *(f"{n:.3f}" for n in figures)]
+def score(name):
+    """The evaluations of a protocol's test homes, without teaching and with it."""
+    run, homes = prepare(name)
+    evaluate = partial(sns_models.evaluate, run, homes, report=False, device="cpu")
+    return {
+        "untaught": evaluate().model_dump(mode="json"),
+        "taught": evaluate(adapt=True).model_dump(mode="json"),
+    }
 
 
-def speed_rows():
+def time_stream():
     """In CPU time, with a second of samples to a push and a voltage that needs correcting."""
     run, homes = prepare("plaid")
     home = sns_fast.open_homes(homes)["home_1"]
     with scratch() as folder:
         began = time.process_time()
         run = sns_models.adapt(run, home.held_back(), folder / "run")
-        yield [f"`adapt`, {len(run.facts.taught)} devices", f"{time.process_time() - began:.1f} s"]
+        adapt_seconds = time.process_time() - began
     seconds, spectrum = STREAMED[1] - STREAMED[0], np.fft.rfft(home.current(*STREAMED))
+    speeds = {}
     for rate in (4000, 16_000):
         current = (np.fft.irfft(spectrum, seconds * rate) * rate / home.rate).astype(np.float32)
         angle = 2 * np.pi * 50 * np.arange(rate) / rate
@@ -101,23 +87,77 @@ def speed_rows():
                 follower.push(voltage, piece)
             follower.close()
             times.append(time.process_time() - began)
-        speed = seconds / np.median(times[1:])
-        yield [f"A stream at {rate // 1000} kHz", f"{speed:,.0f} times real time"]
+        speeds[f"{rate // 1000} kHz"] = seconds / np.median(times[1:])
+    return {"devices": len(run.facts.taught), "adapt_seconds": adapt_seconds, "speeds": speeds}
 
 
-def main():
+def path_of(name):
+    return WORK / "scores" / f"following-{name}.json"
+
+
+def saved(name):
+    """What `measure` kept under this name, or None."""
+    path = path_of(name)
+    return json.loads(path.read_text("utf-8")) if path.exists() else None
+
+
+def measure():
+    """Keep each protocol's scores and the stream's speed as JSON, unless they are there."""
     torch.set_num_threads(1)
-    scores = ["Homes", "Days", "Teaching", "F1", "Energy", "Events found", "Events right"]
-    tables = {
-        "scores": table(scores, score_rows()),
-        "speed": table(["On one core", "CPU time"], speed_rows()),
-    }
-    text = PAGE.read_text()
-    for name, new in tables.items():
-        print(new)
-        text = re.sub(rf"(<!-- {name} -->\n)(\|.*\n)*", rf"\1{new}\n", text)
-    PAGE.write_text(text)
+    jobs = {name: partial(score, name) for name in PROTOCOLS} | {"stream": time_stream}
+    for name, job in jobs.items():
+        path = path_of(name)
+        if not path.exists():
+            text = json.dumps(job())
+            path.parent.mkdir(exist_ok=True)
+            path.with_suffix(".part").write_text(text, "utf-8")
+            path.with_suffix(".part").replace(path)
+
+
+def score_table(scores):
+    rows = []
+    for name, results in scores.items():
+        title, days = PROTOCOLS[name][0], results["untaught"]["home_days"]
+        lines = {words: results[key] for key, words in TEACHING.items()}
+        lines["`adapt`, taught devices only"] = results["taught"]["taught"]
+        for teaching, result in lines.items():
+            keys = ("f1", "energy_assigned", "events_found", "events_right")
+            rows.append([title, f"{days:g}", teaching, *(f"{result[key]:.3f}" for key in keys)])
+    return table(
+        ["Homes", "Days", "Teaching", "F1", "Energy", "Events found", "Events right"], rows
+    )
+
+
+def label_table(scores):
+    """Each label's F1. A cell is empty where those homes have no such label."""
+    columns = {}
+    for name, results in scores.items():
+        for key in TEACHING:
+            columns[f"{PROTOCOLS[name][0]}, {key}"] = results[key]["labels"]
+    rows = []
+    for label in sorted({label for column in columns.values() for label in column}):
+        cells = [column.get(label, {}).get("f1") for column in columns.values()]
+        rows.append([f"`{label}`", *("" if f1 is None else f"{f1:.2f}" for f1 in cells)])
+    return table(["Label", *columns], rows)
+
+
+def stream_table(times):
+    rows = [[f"`adapt`, {times['devices']} devices", f"{times['adapt_seconds']:.1f} s"]]
+    for rate, speed in times["speeds"].items():
+        rows.append([f"A stream at {rate}", f"{speed:,.0f} times real time"])
+    return table(["On one core", "CPU time"], rows)
+
+
+def tables():
+    """The Markdown of each table that has been measured, by the name of its marker."""
+    found = {}
+    if scores := {name: saved(name) for name in PROTOCOLS if saved(name)}:
+        found["following"], found["following-labels"] = score_table(scores), label_table(scores)
+    if times := saved("stream"):
+        found["stream"] = stream_table(times)
+    return found
 
 
 if __name__ == "__main__":
-    main()
+    measure()
+    print(*tables().values(), sep="\n\n")
