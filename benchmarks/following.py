@@ -61,6 +61,7 @@ def score(name):
     run, homes = prepare(name)
     evaluate = partial(sns_models.evaluate, run, homes, report=False, device="cpu")
     return {
+        "steps": STEPS,
         "untaught": evaluate().model_dump(mode="json"),
         "taught": evaluate(adapt=True).model_dump(mode="json"),
     }
@@ -122,10 +123,10 @@ def score_table(scores):
         lines["`adapt`, taught devices only"] = results["taught"]["taught"]
         for teaching, result in lines.items():
             keys = ("f1", "energy_assigned", "events_found", "events_right")
-            rows.append([title, f"{days:g}", teaching, *(f"{result[key]:.3f}" for key in keys)])
-    return table(
-        ["Homes", "Days", "Teaching", "F1", "Energy", "Events found", "Events right"], rows
-    )
+            figures = [f"{result[key]:.3f}" for key in keys]
+            rows.append([title, f"{days:g}", f"{results['steps']:,}", 1, teaching, *figures])
+    method = ["Homes", "Days", "Steps", "Seeds", "Teaching"]
+    return table([*method, "F1", "Energy", "Events found", "Events right"], rows)
 
 
 def label_table(scores):
