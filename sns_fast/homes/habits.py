@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Minutes, RecordArray
 from sns_fast.homes.config import DAY, HOUR
 from sns_fast.homes.stages import new_stages
 
 _SPREAD_OF_USES = (0.7, 1.3)
-_SPREAD_OF_LENGTHS = 0.4  # of the logarithm
+_SPREAD_OF_LENGTHS = 0.4  # The standard deviation of their logarithm.
 _SPREAD_OF_CYCLES = (0.8, 1.2)
 
 
@@ -22,7 +22,7 @@ class Habit:
 
     uses: float
     """Runs in a day."""
-    minutes: float
+    minutes: Minutes
     """The length of a run."""
     hours: tuple[float, ...] = (10.0, 15.0, 19.0)
     """The times of day around which runs begin. With none, a thermostat runs it all day."""
@@ -75,7 +75,7 @@ def habit_of(label: str) -> Habit:
     return _HABITS.get(label, _ANY_OTHER)
 
 
-def default_stages(habit: Habit, days: int, rng: np.random.Generator) -> Array:
+def default_stages(habit: Habit, days: int, rng: np.random.Generator) -> RecordArray:
     """Runs of one stage each over so many days, in seconds from the first midnight."""
     uses = habit.uses * rng.uniform(*_SPREAD_OF_USES)
     if habit.hours:

@@ -1,5 +1,6 @@
 """Give each home its devices and its days, and turn these into events."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from sns_fast.base.digests import key_of
 from sns_fast.base.errors import ConfigError
-from sns_fast.base.units import EXACT_LIMIT, Array
+from sns_fast.base.units import EXACT_LIMIT, IntArray, RecordArray, Seconds
 from sns_fast.homes.config import DAY, FIRST_MIDNIGHT, HOUR, HomesConfig, SplitName
 from sns_fast.homes.devices import (
     Fit,
@@ -26,11 +27,11 @@ from sns_fast.mixtures.rendering import Renderer
 from sns_fast.settings.config import SPLITS
 
 _FILLING_ORDER: tuple[SplitName, ...] = ("train", "test", "validation")
-_OWN_SHIFT = 0.25  # each appliance is shifted further, by up to this share of homes.shift
-_RUN_SIZE = 0.015  # the deviation of a run's logarithm of power, as the mains level varies
-_BACKGROUND_FIT = np.log(1.25)  # a recorded device plays the background only at a gain this near 1
-_FIT_TOLERANCE = 0.05  # fits count as equal if they differ by this share of the meter's energy
-_TOUCHING = 1e-3  # stages touch if they are at most so many seconds apart
+_OWN_SHIFT = 0.25  # Each appliance is shifted further, by up to this share of homes.shift.
+_RUN_SIZE = 0.015  # A run's power varies by this share, as it would with the mains voltage.
+_BACKGROUND_FIT = np.log(1.25)  # A recorded device plays the background at a gain this near 1.
+_FIT_TOLERANCE = 0.05  # Two fits are equal if they differ by this share of the meter's energy.
+_TOUCHING: Seconds = 1e-3  # Two stages touch if they are no further apart.
 _SEEDS = 2**31 - 1
 
 
@@ -61,7 +62,7 @@ class Planner:
     def __init__(
         self,
         renderer: Renderer,
-        signature_split: Array,
+        signature_split: IntArray,
         houses: dict[str, HouseSchedule],
         config: HomesConfig,
     ) -> None:
@@ -74,7 +75,7 @@ class Planner:
             self._devices[split] = recorded_devices(self._library, members, self._watts)
         # The day before the first is planned too, so that a home begins with loads already on.
         self._lead_seconds = DAY + config.homes.start_hour * HOUR
-        self._days = -(-(self._lead_seconds + config.homes.seconds) // DAY)
+        self._days = math.ceil((self._lead_seconds + config.homes.seconds) / DAY)
         self._uses: Counter[RecordedDevice] = Counter()
         self._fits: dict[tuple[RecordedDevice, Usage], Fit] = {}
         order = self._rng("houses").permutation(list(houses)).tolist()
@@ -88,7 +89,7 @@ class Planner:
         """Each home, with no rows of events yet."""
         return [home.info for home in self._homes]
 
-    def events(self, number: int) -> Array:
+    def events(self, number: int) -> RecordArray:
         """The events of a home, as records of the type `EVENT` in the order of their starts."""
         home, rng = self._homes[number], self._rng("days", number)
         house, most_shift = self._houses[home.info.house], self._config.homes.shift * HOUR
@@ -194,8 +195,8 @@ class Planner:
         return chosen, self._fits[chosen, usage]
 
     def _appliance_events(
-        self, home: _Home, label: str, stages: Array, rng: np.random.Generator
-    ) -> list[Array]:
+        self, home: _Home, label: str, stages: RecordArray, rng: np.random.Generator
+    ) -> list[RecordArray]:
         described, fit = home.appliances[label].described, home.appliances[label].fit
         heating = stages.copy()
         heating["watts"] = fit.element[stages["level"]]
@@ -217,8 +218,8 @@ class Planner:
         return [events, element]
 
     def _background_events(
-        self, home: _Home, stages: Array, rng: np.random.Generator
-    ) -> list[Array]:
+        self, home: _Home, stages: RecordArray, rng: np.random.Generator
+    ) -> list[RecordArray]:
         parts = []
         for level in (BASE, SMALL, LARGE):
             layer = _joined(_without_overlaps(stages[stages["level"] == level]))
@@ -238,12 +239,14 @@ class Planner:
             parts.append(events)
         return parts
 
-    def _stand_in_events(self, stages: Array, level: int, rng: np.random.Generator) -> Array:
+    def _stand_in_events(
+        self, stages: RecordArray, level: int, rng: np.random.Generator
+    ) -> RecordArray:
         events, signature = self._new_events(stages, rng), self._first_stand_in + level
         events["signature"], events["gain"] = signature, stages["watts"] / self._watts[signature]
         return events
 
-    def _new_events(self, stages: Array, rng: np.random.Generator) -> Array:
+    def _new_events(self, stages: RecordArray, rng: np.random.Generator) -> RecordArray:
         """An event for each of these stages, which must not overlap. Each starts on a cycle."""
         settings, events = self._config.normalize, np.zeros(len(stages), EVENT)
         first_cycle = np.rint((stages["start"] - self._lead_seconds) * settings.frequency)
@@ -255,7 +258,7 @@ class Planner:
         events["walk"] = rng.integers(_SEEDS, size=len(events))
         return events
 
-    def _check_exactness(self, events: Array) -> None:
+    def _check_exactness(self, events: RecordArray) -> None:
         """Refuse a home whose loads could together pass the range of exact sums."""
         reach = (1 + REACH) * events["gain"] * self._peak[events["signature"]].astype(np.float64)
         order = np.argsort(np.append(events["stop"], events["start"]), kind="stable")
@@ -290,14 +293,14 @@ def _draw_variant(rng: np.random.Generator) -> int:
     return -1 - int(rng.integers(2, _SEEDS))
 
 
-def _without_overlaps(stages: Array) -> Array:
+def _without_overlaps(stages: RecordArray) -> RecordArray:
     """Cut the beginning off each stage that overlaps an earlier one, as where two days meet."""
     busy_until = np.maximum.accumulate(np.append(-np.inf, stages["stop"]))[:-1]
     stages["start"] = np.maximum(stages["start"], busy_until)
     return np.asarray(stages[stages["stop"] > stages["start"] + _TOUCHING])
 
 
-def _joined(stages: Array) -> Array:
+def _joined(stages: RecordArray) -> RecordArray:
     """Make one stage of those that follow each other at one level and power."""
     before, after = stages[:-1], stages[1:]
     goes_on = after["start"] <= before["stop"] + _TOUCHING

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Float32Array, IntArray, RecordArray
 from sns_fast.homes.config import WINDOW
 from sns_fast.homes.records import BACKGROUND
 from sns_fast.kernels.events import assign_slots, fill_windows
@@ -19,7 +19,7 @@ _FARTHEST_SAMPLE = 2**56
 class Player:
     """The events of one home, and the renderer that plays them in windows of `WINDOW` seconds."""
 
-    def __init__(self, renderer: Renderer, events: Array) -> None:
+    def __init__(self, renderer: Renderer, events: RecordArray) -> None:
         self.renderer, self.events = renderer, events
         self._labels = len(renderer.library.targets)
         self._check()
@@ -29,7 +29,7 @@ class Player:
         """A recipe for each of these windows: of all loads, or of those with one label."""
         return self._fill(windows, label)[0]
 
-    def fill_power(self, windows: range, power: Array) -> None:
+    def fill_power(self, windows: range, power: Float32Array) -> None:
         """Fill `power[label, second]` with watts. The row after the labels is the background's."""
         for first in range(0, len(windows), _WINDOWS_AT_ONCE):
             recipes, labels = self._fill(windows[first : first + _WINDOWS_AT_ONCE], None)
@@ -40,7 +40,7 @@ class Player:
             np.rint(part, out=part)
             np.multiply(part, POWER_GRID, out=power[:, first * WINDOW :][:, : part.shape[1]])
 
-    def _fill(self, windows: range, label: int | None) -> tuple[Recipes, Array]:
+    def _fill(self, windows: range, label: int | None) -> tuple[Recipes, IntArray]:
         renderer, window = self.renderer, self.renderer.window
         begun = self._start.searchsorted(windows.stop * window)
         events = self.events[np.flatnonzero(self._stop[:begun] > windows.start * window)]

@@ -3,7 +3,9 @@
 import numpy as np
 from pydantic import BaseModel, NonNegativeInt
 
+from sns_fast.base.units import Watts
 from sns_fast.homes.config import SplitName
+from sns_fast.mixtures.recipes import COLUMNS, LOAD
 
 BACKGROUND = -1
 """The label of an event that belongs to no appliance."""
@@ -11,17 +13,12 @@ BACKGROUND = -1
 DEFAULT = "default"
 """The schedule of a device that no house meters."""
 
+_TIMES = ("start", "stop")
 EVENT = np.dtype(
     [
-        ("start", np.int64),
-        ("stop", np.int64),
+        *((name, np.int64) for name in _TIMES),
         ("label", np.int32),
-        ("signature", np.int32),
-        ("gain", np.float32),
-        ("walk", np.int32),
-        ("grid", np.int32),
-        ("variant", np.int32),
-        ("variety", np.float32),
+        *((name, LOAD[name]) for name in COLUMNS if name not in _TIMES),
     ],
     align=True,
 )
@@ -37,16 +34,19 @@ class HomeDevice(BaseModel):
     """The device's name in the library or, if its source names none, its recording's."""
     schedule: str
     """The house whose meter it follows, or "default"."""
-    scheduled_watts: float | None
+    scheduled_watts: Watts | None
     """The watts of that meter's main stage, or None if it follows no meter."""
-    watts: float
+    watts: Watts
     """The power at which it plays that stage, or its recordings' median if it has no meter."""
     gain: float
     """The factor on its recording that gives `watts`."""
     variant: int
     """The seed of the changes that make it differ from the recorded device."""
     held_back: int | None
-    """The index of its signature that no home plays, or None if it has only one."""
+    """The index of a signature that no home plays, of the setting that this home plays most.
+
+    It is None if the device has no such recording to spare.
+    """
 
 
 class HomeInfo(BaseModel):

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from sns_fast.base.labels import LabelNames
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import BoolArray, FloatArray, IntArray, RecordArray, Seconds, Watts
 from sns_fast.homes.config import DAY, HOUR
 from sns_fast.homes.habits import habit_of
 from sns_fast.homes.stages import BASE, appliance_stages, bridged, is_running, rest_stages
@@ -27,8 +27,8 @@ LEAST_COVER = 0.9
 
 _LONGEST_BRIDGED_GAP: Seconds = 900
 _ALL_DAY: Seconds = 12 * HOUR
-_SHORTEST_RUN = 0.1  # of a usual run's length, so that a fridge's lamp does not count as a run
-_ONLY_STANDBY = 1 / 6  # a meter that stays under this share of the usual power shows only standby
+_SHORTEST_RUN = 0.1  # A run under this share of the usual length, such as a fridge's lamp, is none.
+_ONLY_STANDBY = 1 / 6  # A meter that stays under this share of the usual power shows only standby.
 _SIMULATED_PERIOD = 20
 
 
@@ -37,15 +37,15 @@ class Usage:
     """The days of one meter. They are counted from `origin`, a whole hour of its own clock."""
 
     origin: int
-    days: Array
+    days: IntArray
     """The days that may be drawn."""
-    stages: Array
+    stages: RecordArray
     """The stages of the runs that begin on these days, run by run, in seconds from `origin`."""
-    pinned: Array
+    pinned: BoolArray
     """For each stage, whether it is an hour of a run that lasts all day, and so is not shifted."""
 
     @cached_property
-    def levels(self) -> tuple[Array, Array]:
+    def levels(self) -> tuple[FloatArray, FloatArray]:
         """An appliance's watts at each level, and the energy that it takes there."""
         stages = self.stages
         energy = np.bincount(stages["level"], (stages["stop"] - stages["start"]) * stages["watts"])
@@ -53,7 +53,7 @@ class Usage:
         watts[stages["level"]] = stages["watts"]
         return watts, energy
 
-    def draw_days(self, weekend: Array, rng: np.random.Generator) -> Array:
+    def draw_days(self, weekend: BoolArray, rng: np.random.Generator) -> IntArray:
         """Draw one of the meter's days for each day of a home.
 
         `weekend` says which of the home's days are at a weekend. Each gets a day of the same kind,
@@ -67,7 +67,7 @@ class Usage:
                 drawn[wanted] = rng.choice(self.days[own_weekend == kind], wanted.sum())
         return drawn
 
-    def replay(self, days: Array, shifts: Array) -> Array:
+    def replay(self, days: IntArray, shifts: FloatArray) -> RecordArray:
         """The stages of `days`, one after another, in seconds from the first one's midnight.
 
         Each run stays whole, and keeps its time of day, moved by that day's seconds in `shifts`.
@@ -100,7 +100,7 @@ class HouseSchedule:
         return self.rest or next(iter(self.appliances.values()), None)
 
 
-def is_weekend(days: Array) -> Array:
+def is_weekend(days: IntArray) -> BoolArray:
     """Whether each day is at a weekend. Day 0 is 1 January 1970, which was a Thursday."""
     return np.asarray((days + 3) % 7 >= 5)
 
@@ -113,13 +113,13 @@ def simulated_households(seed: int) -> Iterator[tuple[str, Household]]:
             yield house.name, resampled[0]
 
 
-def schedule_of(house: Household, usual: Mapping[str, float], name: LabelNames) -> HouseSchedule:
+def schedule_of(house: Household, usual: Mapping[str, Watts], name: LabelNames) -> HouseSchedule:
     """Find the stages of a house's meters, and those of all that is left.
 
     `usual` has the labels that are wanted, each with the watts that its recordings commonly draw.
     """
     calendar = _Calendar(house)
-    meters: dict[str, Array] = {}
+    meters: dict[str, FloatArray] = {}
     for label in house.power:
         if house.resolutions.get(label, 0) > LONGEST_PERIOD:
             continue
@@ -166,10 +166,10 @@ class _Calendar:
         self.day = (self._lead + house.period * np.arange(len(house.aggregate))).clip(0) // DAY
         """The day of each bin."""
 
-    def bridged(self, watts: Array) -> Array:
+    def bridged(self, watts: FloatArray) -> FloatArray:
         return bridged(watts, int(_LONGEST_BRIDGED_GAP // self._period))
 
-    def usage(self, watts: Array, stages: Array, pinned: Array) -> Usage | None:
+    def usage(self, watts: FloatArray, stages: RecordArray, pinned: BoolArray) -> Usage | None:
         """The whole days of a meter with their stages, or None if these have no stage."""
         covered = np.bincount(self.day, np.isfinite(watts)) * self._period
         days = np.flatnonzero(covered >= LEAST_COVER * DAY)
@@ -192,12 +192,12 @@ def _channels(meters: Iterable[str], wanted: Iterable[str], name: LabelNames) ->
     return {label: channels[label] for label in wanted if label in channels}
 
 
-def _lasts_all_day(stages: Array) -> Array:
+def _lasts_all_day(stages: RecordArray) -> BoolArray:
     last_of_run = stages["run"].searchsorted(stages["run"], side="right") - 1
     return np.asarray(stages["stop"][last_of_run] - stages["run"] > _ALL_DAY)
 
 
-def _cut_into_hours(stages: Array) -> Array:
+def _cut_into_hours(stages: RecordArray) -> RecordArray:
     """Cut stages at each whole hour, so that a run of many days can be drawn day by day."""
     first = (stages["start"] // HOUR).astype(np.int64)
     counts = np.ceil(stages["stop"] / HOUR).astype(np.int64) - first
@@ -207,13 +207,13 @@ def _cut_into_hours(stages: Array) -> Array:
     return pieces
 
 
-def _ranges(first: Array, counts: Array) -> Array:
+def _ranges(first: IntArray, counts: IntArray) -> IntArray:
     """`counts[0]` whole numbers from `first[0]` on, then `counts[1]` from `first[1]`, and so on."""
     return np.asarray(
         np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
     )
 
 
-def _sum_of_known(meters: Iterable[Array]) -> Array:
+def _sum_of_known(meters: Iterable[FloatArray]) -> FloatArray:
     table = np.array(list(meters))
     return np.where(np.isnan(table).all(axis=0), np.nan, np.nansum(table, axis=0))

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sns_fast.base.stretches import stretches
-from sns_fast.base.units import Array, Seconds
+from sns_fast.base.units import Array, BoolArray, FloatArray, IntArray, RecordArray, Seconds, Watts
 
 STAGE = np.dtype(
     [
@@ -20,22 +20,22 @@ STAGE = np.dtype(
 BASE, SMALL, LARGE = range(3)
 """The levels of the unmetered rest: what is always on, lights and electronics, and heating."""
 
-_SURELY_STANDBY = 30.0  # watts
-_LEAST_STEP = 8.0  # watts over standby
-_LEAST_STEP_SHARE = 0.02  # of the appliance's high power
+_SURELY_STANDBY: Watts = 30.0
+_LEAST_STEP: Watts = 8.0  # An appliance that runs draws at least so much more than its standby.
+_LEAST_STEP_SHARE = 0.02  # The same, as a share of its high power.
 _MOST_LEVELS = 4
-_LEVEL_WIDTH = 1.3  # the readings of one level lie within this ratio of each other
-_LEVEL_DISTANCE = 1.45  # readings within this ratio of a level cannot make another
-_RARE = 0.04  # a further level needs this share of the time, or twice this share of the energy
-_FULL_BIN = 0.75  # of its level; a bin with less was on for a part of its time
-_LEAST_REST, _LARGE_REST, _MOST_REST = 20.0, 600.0, 15_000.0  # watts
-_REST_STEP = 1.25  # a ratio of power
+_LEVEL_WIDTH = 1.3  # The readings of one level lie within this ratio of each other.
+_LEVEL_DISTANCE = 1.45  # Readings within this ratio of a level cannot make another.
+_RARE = 0.04  # A further level needs this share of the time, or twice this share of the energy.
+_FULL_BIN = 0.75  # A bin with under this share of its level was on for a part of its time.
+_LEAST_REST, _LARGE_REST, _MOST_REST = 20.0, 600.0, 15_000.0  # In watts.
+_REST_STEP = 1.25  # The rest is followed in steps of this ratio in power.
 _SHORTEST_REST: Seconds = 30.0
 
 
 def new_stages(
-    start: Array, stop: Array, *, run: ArrayLike, level: ArrayLike, watts: ArrayLike
-) -> Array:
+    start: FloatArray, stop: FloatArray, *, run: ArrayLike, level: ArrayLike, watts: ArrayLike
+) -> RecordArray:
     """Records of the type `STAGE` with these columns."""
     stages = np.empty(len(start), STAGE)
     stages["start"], stages["stop"], stages["run"] = start, stop, run
@@ -43,7 +43,7 @@ def new_stages(
     return stages
 
 
-def is_running(watts: Array) -> Array:
+def is_running(watts: FloatArray) -> BoolArray:
     """Whether each reading lies clearly over the appliance's standby. NaN does not."""
     known = watts[np.isfinite(watts)]
     if not len(known):
@@ -56,7 +56,9 @@ def is_running(watts: Array) -> Array:
     return np.asarray(watts > standby + max(_LEAST_STEP, _LEAST_STEP_SHARE * high))
 
 
-def appliance_stages(watts: Array, running: Array, period: int, *, one_level: bool) -> Array:
+def appliance_stages(
+    watts: FloatArray, running: BoolArray, period: int, *, one_level: bool
+) -> RecordArray:
     """The stages of an appliance that runs at some time, in seconds from its first bin.
 
     A bin at either end of a run holds only a part of the power. It becomes a shorter time at the
@@ -88,7 +90,7 @@ def appliance_stages(watts: Array, running: Array, period: int, *, one_level: bo
     )
 
 
-def rest_stages(watts: Array, period: int, day: Array) -> Array:
+def rest_stages(watts: FloatArray, period: int, day: IntArray) -> RecordArray:
     """The stages of a house's unmetered rest, of which up to three are on at once.
 
     `day` numbers the day of each bin. Meters never switch in quite the same bin as the aggregate,
@@ -119,7 +121,7 @@ def rest_stages(watts: Array, period: int, day: Array) -> Array:
     return np.concatenate(found)
 
 
-def bridged(watts: Array, longest: int) -> Array:
+def bridged(watts: FloatArray, longest: int) -> FloatArray:
     """The readings, with each gap of at most `longest` bins filled by the reading before it."""
     missing = np.isnan(watts)
     gaps = stretches(missing)
@@ -129,14 +131,15 @@ def bridged(watts: Array, longest: int) -> Array:
     return np.asarray(watts[_latest_where(~short)])
 
 
-def _latest_where(holds: Array) -> Array:
+def _latest_where(holds: BoolArray) -> IntArray:
     """For each place, the latest one up to it where `holds` is True, or else 0."""
     return np.maximum.accumulate(np.where(holds, np.arange(len(holds)), 0))
 
 
-def _find_levels(watts: Array, most: int) -> Array:
+def _find_levels(watts: FloatArray, most: int) -> FloatArray:
     """Rising levels of power, each the mean of the band with the most energy that is left."""
-    left, levels = np.sort(watts).astype(np.float64), list[float]()
+    left = np.sort(watts).astype(np.float64)
+    levels: list[Watts] = []
     while len(left) and len(levels) < most:
         ends = left.searchsorted(left * _LEVEL_WIDTH, side="right")
         best = _sums(left, np.arange(len(left)), ends).argmax()
@@ -152,18 +155,18 @@ def _find_levels(watts: Array, most: int) -> Array:
 def _running_median(values: Array, width: int) -> Array:
     padded = np.pad(values, width // 2, mode="edge")
     windows = np.lib.stride_tricks.sliding_window_view(padded, width)
-    # In pieces, since partitioning copies each window.
+    # It is done in pieces, since partitioning copies each window.
     pieces = np.array_split(windows, len(values) * width // 2**22 + 1)
     return np.concatenate([np.partition(p, width // 2)[:, width // 2].copy() for p in pieces])
 
 
-def _constant_stretches(values: Array) -> tuple[Array, Array]:
+def _constant_stretches(values: IntArray) -> tuple[IntArray, IntArray]:
     """Where each stretch of one value begins and ends, leaving out those of -1."""
     edges = np.concatenate([[0], np.flatnonzero(np.diff(values)) + 1, [len(values)]])
     kept = values[edges[:-1]] >= 0
     return edges[:-1][kept], edges[1:][kept]
 
 
-def _sums(values: Array, begins: Array, ends: Array) -> Array:
+def _sums(values: FloatArray, begins: IntArray, ends: IntArray) -> FloatArray:
     totals = np.append(0, np.cumsum(values, dtype=np.float64))
     return np.asarray(totals[ends] - totals[begins])

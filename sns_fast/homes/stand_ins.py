@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sns_fast.base.units import GRID, Array
+from sns_fast.base.units import GRID, Float32Array
 from sns_fast.settings.config import Normalization
 from sns_fast.signatures.library import Library, Outcome
 from sns_fast.signatures.steady import Steady
@@ -20,11 +20,11 @@ _LOADS: dict[str, tuple[float, float, dict[int, float]]] = {
 }
 STAND_INS = tuple(_LOADS)
 
-_LABEL = "stand-in"  # it cannot clash, since no recording's label has a hyphen
-_CYCLES, _REWIND = 512, 8  # in a long signature, a sustained load seldom has to step back
+_LABEL = "stand-in"  # It cannot clash, since no recording's label has a hyphen.
+_CYCLES, _REWIND = 512, 8  # In a long signature, a sustained load seldom has to step back.
 
 
-def stand_in_cycles(settings: Normalization) -> Array:
+def stand_in_cycles(settings: Normalization) -> Float32Array:
     """One cycle of each stand-in: float32 amperes of shape (3, samples in a cycle)."""
     phase = 2 * np.pi * np.arange(settings.cycle) / settings.cycle
     cycles = []
@@ -37,7 +37,7 @@ def stand_in_cycles(settings: Normalization) -> Array:
     return np.asarray(np.rint(np.array(cycles) / GRID) * GRID, np.float32)
 
 
-def with_stand_ins(library: Library, cycles: Array) -> Library:
+def with_stand_ins(library: Library, cycles: Float32Array) -> Library:
     """The library with a steady signature for each of `cycles` after its own."""
     count, length = len(cycles), _CYCLES * library.settings.cycle
     outcomes = [Outcome(_LABEL, name, _LABEL, None) for name in STAND_INS]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sns_fast.base.units import Array
+from sns_fast.base.units import Amperes, Float64Array, FloatArray, Int64Array
 from sns_fast.kernels.jit import inner_kernel, kernel
 
 FRAME = 10
@@ -20,19 +20,19 @@ STEADY_FOR, UNSETTLED_FOR = range(2)
 # What was found.
 NOTHING, STEP, DRIFT = range(3)
 
-_LEVEL_FRAMES, _NOISE_FRAMES = 10, 50  # the memories of the two running means
-_ERRORS = 5.0  # standard deviations that no noise reaches
-_WOBBLE = 0.002  # of the level
-_ELSEWHERE = 0.3  # of that, by which the other phasors move when one does
-_SETTLED = 0.02  # of the step
-_NEW_NOISE = 0.004  # of the step, until the new load's own has been measured
-_DRIFT = 0.03  # of the level
-_LONGEST_SILENCE = 1500  # frames, after which the level is told again
+_LEVEL_FRAMES, _NOISE_FRAMES = 10, 50  # The two running means remember so many frames.
+_ERRORS = 5.0  # No noise reaches so many standard deviations.
+_WOBBLE = 0.002  # A steady level may move by this share of itself.
+_ELSEWHERE = 0.3  # When one phasor moves, the others may move by this share of that.
+_SETTLED = 0.02  # The frames of a new level agree to this share of its step.
+_NEW_NOISE = 0.004  # A new load's noise, as a share of its step, until it has been measured.
+_DRIFT = 0.03  # A drift is told once it has reached this share of the level.
+_LONGEST_SILENCE = 1500  # After so many frames the level is told again.
 
 
 @kernel
 def next_change(
-    phasors: Array, at: int, least: float, state: Array, counts: Array
+    phasors: FloatArray, at: int, least: Amperes, state: Float64Array, counts: Int64Array
 ) -> tuple[int, int, int]:
     """Take in the frames of `phasors`, (cycles, phasors), from the cycle `at` until a change.
 
@@ -64,13 +64,15 @@ def next_change(
     return NOTHING, at, 0
 
 
-def stands_out(step: Array, variance: Array, least: float) -> bool:
+def stands_out(step: FloatArray, variance: FloatArray, least: Amperes) -> bool:
     """Whether a step is more than noise of this variance, and more than `least` amperes."""
     return bool((step**2 > _ERRORS**2 * variance + least**2).any())
 
 
 @kernel
-def _settle(phasors: Array, end: int, least: float, state: Array, counts: Array) -> bool:
+def _settle(
+    phasors: FloatArray, end: int, least: Amperes, state: Float64Array, counts: Int64Array
+) -> bool:
     """If the frames before `end` make a level, move to it. Returns whether that is a step."""
     level, noise = state[LEVEL], state[NOISE]
     width, cycles = len(level), STEADY_FRAMES * FRAME
@@ -112,7 +114,7 @@ def _settle(phasors: Array, end: int, least: float, state: Array, counts: Array)
 
 
 @inner_kernel
-def _mean(phasors: Array, first: int, count: int, out: Array) -> None:
+def _mean(phasors: FloatArray, first: int, count: int, out: Float64Array) -> None:
     for n in range(len(out)):
         out[n] = 0
     for cycle in range(first, first + count):
@@ -123,7 +125,7 @@ def _mean(phasors: Array, first: int, count: int, out: Array) -> None:
 
 
 @inner_kernel
-def _squared(values: Array) -> float:
+def _squared(values: FloatArray) -> float:
     total = 0.0
     for value in values:
         total += value * value
@@ -131,7 +133,9 @@ def _squared(values: Array) -> float:
 
 
 @inner_kernel
-def _differ(phasors: Array, level: Array, noise: Array, least: float, share: float) -> bool:
+def _differ(
+    phasors: FloatArray, level: Float64Array, noise: Float64Array, least: Amperes, share: float
+) -> bool:
     """Whether any phasor lies past the noise, `least` amperes, and a `share` of the level."""
     whole = _ELSEWHERE**2 * _squared(level)
     for n in range(len(level)):
@@ -142,7 +146,7 @@ def _differ(phasors: Array, level: Array, noise: Array, least: float, share: flo
 
 
 @inner_kernel
-def _take_in(frame: Array, level: Array, noise: Array, frames: int) -> None:
+def _take_in(frame: Float64Array, level: Float64Array, noise: Float64Array, frames: int) -> None:
     for n in range(len(level)):
         error = frame[n] - level[n]
         level[n] += error / min(frames, _LEVEL_FRAMES)

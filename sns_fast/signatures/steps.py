@@ -8,27 +8,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sns_fast.base.units import Amperes, Array, Seconds
+from sns_fast.base.units import Amperes, Cycles, FloatArray, Seconds
 from sns_fast.kernels import steps
 from sns_fast.kernels.steps import FRAME, LONGEST_STEP, STEADY_FRAMES
 
 _STEADY = STEADY_FRAMES * FRAME
-_KEPT = (LONGEST_STEP + STEADY_FRAMES + 1) * FRAME  # cycles: a step, and the level before it
-_SHORTEST_LAST_LEVEL = 5  # cycles
-_DEPARTED = 0.4  # of the step
+_KEPT: Cycles = (LONGEST_STEP + STEADY_FRAMES + 1) * FRAME  # A step, and the level before it.
+_SHORTEST_LAST_LEVEL: Cycles = 5
+_DEPARTED = 0.4  # The edge is where the current has moved by this share of the step.
 
 
 @dataclass(frozen=True)
 class Step:
     """The difference between two steady levels. All is in amperes."""
 
-    phasors: Array
-    variance: Array
+    phasors: FloatArray
+    variance: FloatArray
     """Of each of the phasors. Both are of shape (phasors,)."""
-    before: Array
+    before: FloatArray
     """The last cycles of the level before, of shape (cycles, samples)."""
-    transient: Array
-    after: Array
+    transient: FloatArray
+    after: FloatArray
     """Likewise, the cycles from the edge until the next level, and the first of that level."""
 
     @property
@@ -44,7 +44,7 @@ class Change:
     time: Seconds
     charge: float
     """The integral of the first phasor from the start of the recording until `time`."""
-    level: Array
+    level: FloatArray
     """The phasors after it, in amperes, of shape (phasors,)."""
     step: Step | None = None
 
@@ -54,10 +54,20 @@ class StepFinder:
 
     Args:
         basis: From the samples of a cycle to its phasors, of shape (samples, phasors).
-        least: The amplitude of the smallest step that counts.
+        least: The amplitude of the smallest step that counts, in amperes.
+
+    Examples:
+        >>> import numpy as np
+        >>> from sns_fast.toolkit import StepFinder
+        >>> cosine = np.cos(2 * np.pi * np.arange(80) / 80, dtype=np.float32)
+        >>> finder = StepFinder(basis=cosine[:, None] / 40, least=0.1)
+        >>> amperes = np.repeat(np.float32([1, 3]), 100)  # for each cycle of 50 Hz
+        >>> changes = finder.push(amperes[:, None] * cosine, edges=np.arange(201) / 50)
+        >>> [(change.time, round(float(change.step.phasors[0]), 2)) for change in changes]
+        [(0.0, 1.0), (2.0, 2.0)]
     """
 
-    def __init__(self, basis: Array, least: Amperes) -> None:
+    def __init__(self, basis: FloatArray, least: Amperes) -> None:
         self._basis, self._least = basis.astype(np.float32), float(least)
         self._state = np.zeros((steps.ROWS, basis.shape[1]))
         self._counts = np.zeros(2, np.int64)
@@ -65,21 +75,24 @@ class StepFinder:
         self._phasors = np.empty((0, basis.shape[1]), np.float32)
         self._edges = np.empty(0)
         self._charges = np.zeros(1)
-        self._start = 0.0, 0.0  # the time and the charge at which the recording begins
-        self._at = 0
-        self._steady_from = 0  # the cycle at which the present level begins
+        self._start = 0.0, 0.0  # The time and the charge at which the recording begins.
+        self._at = 0  # The next cycle to look at.
+        self._steady_from = 0  # The cycle at which the present level begins.
 
     @property
     def charge(self) -> float:
         """The integral of the first phasor over all cycles so far."""
         return float(self._charges[-1])
 
-    def push(self, cycles: Array, edges: Array) -> list[Change]:
-        """The changes that settle within these cycles.
+    def push(self, cycles: FloatArray, edges: FloatArray) -> list[Change]:
+        """Take in the next cycles.
 
         Args:
             cycles: Amperes, float32, of shape (cycles, samples).
-            edges: When each begins and the last ends, in seconds.
+            edges: When each begins and the last ends, in seconds, of shape (cycles + 1,).
+
+        Returns:
+            The changes that settle within these cycles, in the order of their times.
         """
         if not len(self._edges):
             self._start = float(edges[0]), 0.0
@@ -110,7 +123,11 @@ class StepFinder:
             changes.append(self._step(first, steady, level, level - before, variance))
 
     def close(self) -> list[Change]:
-        """The change that the end of the recording cut short, if there is one."""
+        """End the recording.
+
+        Returns:
+            The change that the end cut short, or an empty list.
+        """
         count, noise = len(self._cycles), self._state[steps.NOISE]
         first = self._at - self._counts[steps.UNSETTLED_FOR] * FRAME
         if self._counts[steps.STEADY_FOR] == 0:
@@ -126,7 +143,7 @@ class StepFinder:
             return []
         return [self._step(first, steady, level, step, noise + variance)]
 
-    def _mean(self, cycles: slice) -> tuple[Array, Array]:
+    def _mean(self, cycles: slice) -> tuple[FloatArray, FloatArray]:
         """The mean phasors of these cycles, and its variance."""
         phasors = self._phasors[cycles].astype(np.float64)
         return phasors.mean(axis=0), phasors.var(axis=0) / len(phasors)
@@ -135,7 +152,12 @@ class StepFinder:
         return float(self._edges[cycle]), float(self._charges[cycle])
 
     def _step(
-        self, first: int | None, steady: slice, level: Array, step: Array, variance: Array
+        self,
+        first: int | None,
+        steady: slice,
+        level: FloatArray,
+        step: FloatArray,
+        variance: FloatArray,
     ) -> Change:
         """The step that was noticed in the frame at the cycle `first`; None is the first level."""
         after = self._cycles[steady]

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sns_fast.base.errors import SourceError
-from sns_fast.base.units import Array, Hertz, PathName, Seconds
+from sns_fast.base.units import Float32Array, FloatArray, Hertz, PathName, Seconds
 from sns_fast.kernels.resample import scale_to_grid
 from sns_fast.recordings.blocks import read_blocks
 from sns_fast.recordings.decode import SUFFIXES, WaveformFile
@@ -30,9 +30,9 @@ _OVERLAP: Seconds = 0.1
 class LockedBlock:
     """Consecutive mains cycles on the reference grid."""
 
-    current: Array
+    current: Float32Array
     """Amperes, float32, (cycles, samples in a cycle); zero where there was no mains."""
-    edges: Array
+    edges: FloatArray
     """When each cycle begins, and the last ends, in the recording's own seconds."""
     duration: Seconds
     """How much of the recording has been read."""
@@ -41,7 +41,7 @@ class LockedBlock:
     unpowered: Seconds
     """How long these cycles had no mains voltage."""
     truncated: bool
-    """Whether the file ends here, before its time."""
+    """Whether the file ends here, though its header promises more."""
     reversed: bool
     """Whether the current so far has the wrong sign for a load. It is not corrected here."""
     both_ways: bool
@@ -59,6 +59,15 @@ class Locker:
     Args:
         settings: The reference grid.
         block: The seconds in a block. A cycle is given at most 0.1 s more than this after its end.
+
+    Examples:
+        >>> import sns_fast
+        >>> from sns_fast.toolkit import Locker, Normalization, read_pieces
+        >>> locker = Locker(Normalization(), block=1.0)
+        >>> pieces = read_pieces("kitchen.flac", voltage_scale=1823, current_scale=34)
+        >>> blocks = [block for piece in pieces for block in locker.push(piece)] + [locker.close()]
+        >>> blocks[0].current.shape[1]  # the samples in each cycle
+        80
     """
 
     def __init__(self, settings: Normalization, block: Seconds = _BLOCK) -> None:
@@ -66,10 +75,10 @@ class Locker:
         self._order, self._flow = ChannelOrder(settings), PowerFlow(settings)
         self._distortion = DistortionFilter(settings.cycle)
         self._latest = Waveform(np.empty(0), np.empty(0), settings.rate)
-        self._held: list[Array] = [np.empty((2, 0), np.float32)]
-        self._count = 0  # of the samples that are held
-        self._first = 0  # the number of the first of them
-        self._resume: float | None = None  # the peak, in samples, at which the last block ended
+        self._held: list[Float32Array] = [np.empty((2, 0), np.float32)]
+        self._count = 0  # So many samples are held.
+        self._first = 0  # The number of the first of them.
+        self._resume: float | None = None  # The peak, in samples, at which the last block ended.
         self._period: float | None = None
         self._fault: Dropped | None = None
         self._truncated = False
@@ -82,7 +91,17 @@ class Locker:
         return None
 
     def push(self, piece: Waveform) -> list[LockedBlock]:
-        """The blocks that this piece completes. Raises `Dropped` if the recording is unusable."""
+        """Take in the next piece.
+
+        Args:
+            piece: Any number of samples, as `read_pieces` gives them.
+
+        Returns:
+            The blocks that it completes.
+
+        Raises:
+            Dropped: If the recording is unusable. `faults_named` makes that a `SourceError`.
+        """
         if piece.rate < _LOWEST_RATE:
             raise Dropped(
                 Reason.SAMPLE_RATE, f"{piece.rate:g} Hz is too few samples to a mains cycle"
@@ -104,10 +123,17 @@ class Locker:
         return blocks
 
     def close(self) -> LockedBlock:
-        """The last block. Raises `Dropped` if the whole recording had no mains."""
+        """End the recording.
+
+        Returns:
+            The last block, which may be short.
+
+        Raises:
+            Dropped: If the whole recording had no mains voltage.
+        """
         return self._lock(np.concatenate(self._held, axis=1), None)
 
-    def _lock(self, channels: Array, step: int | None) -> LockedBlock:
+    def _lock(self, channels: Float32Array, step: int | None) -> LockedBlock:
         """The next block begins `step` samples into `channels`. The last has no step."""
         settings, rate, last = self._settings, self._latest.rate, step is None
         piece = self._order.sort(replace(self._latest, voltage=channels[0], current=channels[1]))
@@ -149,7 +175,7 @@ class Locker:
             swapped=self._order.swapped,
         )
 
-    def _phase(self, voltage: Array, last: bool) -> Phase:
+    def _phase(self, voltage: FloatArray, last: bool) -> Phase:
         rate = self._latest.rate
         try:
             phase = _mains(voltage, rate, self._settings)
@@ -176,8 +202,27 @@ def lock_cycles(
 ) -> Iterator[LockedBlock]:
     """Every whole cycle of a recording, some seconds at a time, in bounded memory.
 
-    The keywords describe a file, as a manifest's columns do. Swapped channels are exchanged or
-    refused as in `generate`. The current's sign is kept, since only the whole recording tells it.
+    Swapped channels are exchanged or refused as in `generate`. The current's sign is kept, since
+    only the whole recording tells it.
+
+    Args:
+        recording: A FLAC, WAV, CSV or NPY file, or a `Recording`.
+        settings: The reference grid.
+        rate: A file's samples in a second, if it does not say.
+        voltage_scale: A file's sample times this gives volts.
+        current_scale: A file's sample times this gives amperes.
+        channels: Their order in a file, "vi" or "iv".
+
+    Yields:
+        Blocks of about ten seconds, whose `current` is in amperes, of shape (cycles, samples).
+
+    Examples:
+        >>> import sns_fast
+        >>> from sns_fast.toolkit import Normalization, lock_cycles
+        >>> scales = {"voltage_scale": 1823, "current_scale": 34}
+        >>> block = next(lock_cycles("kitchen.flac", Normalization(), **scales))
+        >>> block.current.shape[1], len(block.edges) - len(block.current)
+        (80, 1)
     """
     name = name_of_recording(recording)
     locker = Locker(settings)
@@ -201,7 +246,25 @@ def read_pieces(
     current_scale: float = 1.0,
     channels: str = "vi",
 ) -> Iterator[Waveform]:
-    """The pieces of a recording, for a `Locker`. The arguments are those of `lock_cycles`."""
+    """Read a recording piece by piece, for a `Locker`.
+
+    Args:
+        recording: A FLAC, WAV, CSV or NPY file, or a `Recording`.
+        rate: A file's samples in a second, if it does not say.
+        voltage_scale: A file's sample times this gives volts.
+        current_scale: A file's sample times this gives amperes.
+        channels: Their order in a file, "vi" or "iv".
+
+    Returns:
+        The pieces. Each has a `voltage` and a `current` of shape (samples,), and their scales.
+
+    Examples:
+        >>> import sns_fast
+        >>> from sns_fast.toolkit import read_pieces
+        >>> piece = next(read_pieces(sns_fast.Recording([311.0, 0.0], [1.0, 0.0], 4000)))
+        >>> len(piece.current), int(piece.rate)
+        (2, 4000)
+    """
     name = name_of_recording(recording)
     if isinstance(recording, Recording):
         return read_blocks(waveform_of(recording, name))
@@ -213,7 +276,19 @@ def read_pieces(
 
 
 def name_of_recording(recording: PathName | Recording | WaveformFile) -> str:
-    """What an error calls it."""
+    """Give the words by which an error names a recording.
+
+    Args:
+        recording: A file, or a `Recording`.
+
+    Returns:
+        The file's path, or "the recording".
+
+    Examples:
+        >>> import sns_fast
+        >>> sns_fast.toolkit.name_of_recording("meter.wav")
+        'meter.wav'
+    """
     if isinstance(recording, Recording):
         return "the recording"
     return str(recording.file if isinstance(recording, WaveformFile) else recording)
@@ -221,7 +296,23 @@ def name_of_recording(recording: PathName | Recording | WaveformFile) -> str:
 
 @contextmanager
 def faults_named(name: str) -> Iterator[None]:
-    """Turn a fault of reading or locking into a `SourceError` that names the recording."""
+    """Turn a fault of reading or locking into a `SourceError` that names the recording.
+
+    Args:
+        name: What the error calls the recording.
+
+    Returns:
+        A context, for a `with` statement.
+
+    Examples:
+        >>> import sns_fast
+        >>> try:
+        ...     with sns_fast.toolkit.faults_named("absent.wav"):
+        ...         open("absent.wav")
+        ... except sns_fast.SourceError as error:
+        ...     print(error)
+        absent.wav: No such file or directory
+    """
     try:
         yield
     except Dropped as fault:
@@ -230,19 +321,19 @@ def faults_named(name: str) -> Iterator[None]:
         raise SourceError(f"{name}: {error.strerror or error}") from None
 
 
-def _middle(values: Array) -> float:
+def _middle(values: FloatArray) -> float:
     """The upper median, at a tenth of the cost of `np.median` on so few values."""
     return float(np.sort(values)[len(values) // 2])
 
 
-def _mains(voltage: Array, rate: Hertz, settings: Normalization) -> Phase:
+def _mains(voltage: FloatArray, rate: Hertz, settings: Normalization) -> Phase:
     low, high = settings.mains_range
     if len(voltage) < 2:
         raise Dropped(Reason.TOO_SHORT, "the recording is empty")
     top, bottom = float(voltage.max()), float(voltage.min())
     volts = (top - bottom) / 8**0.5
     if volts >= low:
-        if max(top, -bottom) > 2 * high:  # one wild sample must not cost the whole block
+        if max(top, -bottom) > 2 * high:  # One wild sample must not cost the whole block.
             voltage = np.clip(voltage, np.float32(-2 * high), np.float32(2 * high))
         phase = track_phase(voltage, rate, through_dropouts=True)
         powered = phase.amplitude[phase.amplitude >= low * 2**0.5]
