@@ -32,14 +32,32 @@ class AdaptedRun(Run):
     """A sentence for each recording that taught nothing."""
 
     def tables(self) -> list[Table]:
-        rows = [list(device.values()) for device in self._devices()]
-        return [Table("", _COLUMNS, [[*row[:-1], "yes" if row[-1] else ""] for row in rows])]
+        """Give the table that the run prints.
+
+        Returns:
+            One table, with a row for each taught device.
+        """
+        rows = []
+        for device in self._devices():
+            device["new_label"] = "yes" if device["new_label"] else ""
+            rows.append(list(device.values()))
+        return [Table("", _COLUMNS, rows)]
 
     def summary(self) -> list[str]:
+        """Give the sentences under the table.
+
+        Returns:
+            The notes, and how many devices the run knows.
+        """
         known = f"{len(self._devices())} device(s) of this home"
         return [*self.notes, *self.left_out, f"{self.path}: {self.record.model}, with {known}."]
 
     def to_json(self) -> dict[str, Any]:
+        """Give what `models adapt --json` prints.
+
+        Returns:
+            The run's path and model, its notes, and each device with its usual watts.
+        """
         return {
             "run": str(self.path),
             "model": self.record.model,
@@ -88,6 +106,16 @@ def adapt(
 
     Returns:
         The new run, which also prints as a table of its devices.
+
+    Examples:
+        >>> import numpy as np
+        >>> import sns_fast
+        >>> import sns_models
+        >>> voltage = 311 * np.cos(2 * np.pi * 50 * np.arange(8000) / 4000)
+        >>> sauna = sns_fast.Recording(voltage, voltage / 12, 4000, label="sauna")
+        >>> mine = sns_models.adapt("run", [sauna], "my-home")
+        >>> [device.label for device in mine.facts.taught]
+        ['sauna']
     """
     run, path = load_run(run, model), Path(out)
     if not isinstance(run.facts, WaveformFacts):
@@ -110,7 +138,7 @@ def adapt(
 
 
 def _write(run: Run, record: Record, path: Path) -> None:
-    """Whenever it is cut short, the folder holds the old run or the new one."""
+    """Write the run. If this is cut short, the folder holds the old run or the new one."""
     move_replacement_in(path)
     if path.resolve() == run.path.resolve():
         runs.write_record(path, record)

@@ -4,7 +4,7 @@ import io
 import math
 from collections.abc import Callable, Iterator
 
-from sns_fast.toolkit import STANDARD_INPUT, PathName, faults_named, read_pipe
+from sns_fast.toolkit import STANDARD_INPUT, Hertz, PathName, faults_named, read_pipe
 from sns_models.finding import ModelLike
 from sns_models.loading import load_run
 from sns_models.runs import Run, RunError
@@ -16,13 +16,13 @@ from sns_models.waveforms.rows import Event
 
 def follow(
     run: PathName | Run,
-    rate: float,
+    rate: Hertz,
     *,
     generation: bool = False,
     flip: bool = False,
     model: ModelLike | None = None,
 ) -> Follower:
-    """An object that is pushed a home's samples, and returns the loads that start and stop.
+    """Make an object that takes a home's samples, and tells which loads start and stop.
 
     Its memory stays flat, and its events do not depend on the size of the pieces.
 
@@ -35,6 +35,17 @@ def follow(
 
     Returns:
         A `Follower`. Its `push(voltage, current)` and `close()` return lists of `Event`.
+
+    Examples:
+        >>> import numpy as np
+        >>> import sns_models
+        >>> time = np.arange(6 * 4000) / 4000
+        >>> voltage = 311 * np.cos(2 * np.pi * 50 * time)
+        >>> current = np.where((time >= 2) & (time < 4), voltage / 24, 0)  # 2 kW for two seconds
+        >>> follower = sns_models.follow("run", rate=4000)
+        >>> events = follower.push(voltage, current) + follower.close()
+        >>> [(event.event, round(event.time)) for event in events]
+        [('on', 2), ('off', 4)]
     """
     run = _waveform_run(run, model)
     if not 0 < rate < math.inf:
@@ -47,7 +58,7 @@ def stream(
     pipe: io.BufferedIOBase,
     *,
     raw: str | None = None,
-    rate: float | None = None,
+    rate: Hertz | None = None,
     voltage_scale: float = 1.0,
     current_scale: float = 1.0,
     channels: str = "vi",
@@ -70,15 +81,32 @@ def stream(
         flip: With `generation`: the probe is reversed.
         model: For a run of your own network: its class, or `FILE.py:CLASS`.
         note: Is called with a sentence when a kind of fault is first noticed.
+
+    Yields:
+        Each start and stop, with its time in seconds and its power in watts.
+
+    Examples:
+        >>> import io
+        >>> import numpy as np
+        >>> import sns_models
+        >>> time = np.arange(6 * 4000) / 4000
+        >>> voltage = 311 * np.cos(2 * np.pi * 50 * time)
+        >>> current = np.where(time >= 2, voltage / 24, 0)
+        >>> pipe = io.BytesIO(np.column_stack([voltage, current]).astype("<f4").tobytes())
+        >>> for event in sns_models.stream("run", pipe, raw="float32", rate=4000):
+        ...     print(event.event, round(event.time), round(event.watts, -2))
+        on 2 2000.0
+        end 6 2000.0
     """
     run = _waveform_run(run, model)
     follower = Follower(run, STANDARD_INPUT, generation=generation, flip=flip)
+    notes_of_run = {sentence: sentence for sentence in run.notes}
     told: set[str] = set()
 
     def tell_notes() -> None:
-        for kind, sentence in (dict(enumerate(run.notes)) | follower.notes).items():
-            if note is not None and str(kind) not in told:
-                told.add(str(kind))
+        for kind, sentence in (notes_of_run | follower.notes).items():
+            if note is not None and kind not in told:
+                told.add(kind)
                 note(sentence)
 
     pieces = read_pipe(

@@ -9,33 +9,33 @@ from typing import Self
 
 import numpy as np
 
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import Amperes, BoolArray, FloatArray
 from sns_models.waveforms.facts import WaveformFacts
 from sns_models.waveforms.states import HARMONICS, amplitudes_of, replugged
 
-_SMALLEST = 4.0  # standard deviations of size under a label's least state
-_LARGEST = 2.0  # and over its greatest
-_USUAL = 0.3  # on either side
-_MARKED = 0.05  # of the fundamental; a smaller harmonic may be the grid's
-_FAINTEST = 0.25  # of a harmonic; other loads seldom cancel more of it
-_SIZE_LIMIT = 3.5  # standard deviations of the power
-_SHAPE_LIMIT = 60.0  # the squared Mahalanobis distance of all phasors; about 14 is usual
-_SECOND_DEVICE = 0.35  # of a label's size; it lets two devices of one label pass
-_HARMONIC_SPREAD = 0.2  # of each harmonic, beside the spread of sizes
-_ANGLE_SPREAD = 0.05  # radians
-_GRID_DISTORTION = 0.015  # of the fundamental, in each harmonic
-_NOISE = 0.01  # amperes
-_UNREST = 3.0  # times the variance from cycle to cycle, by which a restless load's mean may stray
-_PLAIN = 0.01  # of the fundamental; a current with less of anything else is a resistor's
-EVEN, _LIKELY, SURE = 0.5, 0.7, 0.9  # probabilities
-_FAR = 1.5  # times the measured current
+# A device's size may lie so many standard deviations outside its label's states.
+_SMALLEST, _LARGEST = 4.0, 2.0
+_USUAL = 0.3  # A usual device lies within so many, on either side.
+_MARKED = 0.05  # A harmonic under this share of the fundamental may be the grid's.
+_FAINTEST = 0.25  # Other loads seldom cancel a harmonic to less than this share.
+_SIZE_LIMIT = 3.5  # In standard deviations of the power.
+_SHAPE_LIMIT = 60.0  # A squared Mahalanobis distance of all phasors. About 14 is usual.
+_SECOND_DEVICE = 0.35  # This further spread of a label's size lets two of its devices pass.
+_HARMONIC_SPREAD = 0.2  # A share of each harmonic, beside the spread of sizes.
+_ANGLE_SPREAD = 0.05  # In radians.
+_GRID_DISTORTION = 0.015  # A share of the fundamental, in each harmonic.
+_NOISE: Amperes = 0.01
+_UNREST = 3.0  # A restless load's mean may stray by so many times its variance.
+_PLAIN = 0.01  # A current with under this share of anything but power is a resistor's.
+EVEN, _LIKELY, SURE = 0.5, 0.7, 0.9  # These are probabilities.
+_FAR = 1.5  # A load cannot be there if it needs so many times the measured current.
 
-_MOST_DEVICES = 2  # of one label at once
-_GIVE = 0.3  # the relative error of an estimate, within which the meter corrects it freely
-_GIVE_OF_A_GUESS = 2.0  # likewise, for a label that has no estimate
-_STARVED = 0.2  # of a label's least power
-_SUPPORTED = (0.6, 1.5)  # of an estimate; if the meter asks for more or less, it was no good
-_DOMINANT = 0.8  # of the measured power; the meter alone then tells a load's
+_MOST_DEVICES = 2  # So many of one label may run at once.
+_GIVE = 0.3  # The meter freely corrects an estimate by this share.
+_GIVE_OF_A_GUESS = 2.0  # The same, for a label that has no estimate.
+_STARVED = 0.2  # A label is dropped if it gets under this share of its least power.
+_SUPPORTED = (0.6, 1.5)  # An estimate was no good if the meter changes it by another factor.
+_DOMINANT = 0.8  # The meter alone tells the power of a load that has this share of it.
 
 # A run of the first release holds only each label's mean RMS current.
 _GUESSED_POWER_FACTOR = 0.9
@@ -47,14 +47,14 @@ _GUESSED_RANGE = (0.1, 1.6)
 class Loads:
     """What one device of each label draws: phasors in amperes, with the labels first."""
 
-    mean: Array
-    covariance: Array
-    least: Array
-    most: Array
+    mean: FloatArray
+    covariance: FloatArray
+    least: FloatArray
+    most: FloatArray
     """The limits of the in-phase current."""
-    usual: Array
+    usual: FloatArray
     """Narrower limits, (2, labels), for a size that the meter cannot check."""
-    faintest: Array
+    faintest: FloatArray
     """The least amplitude of each harmonic that marks a label, and 0 for the others."""
     shaped: bool
     """Whether more than their sizes is known."""
@@ -80,13 +80,13 @@ class Loads:
                 recorded[:, label] = states[:, 0].min(), states[:, 0].max()
                 amplitudes = amplitudes_of(states)
                 marks = (amplitudes > _MARKED * amplitudes[:, :1]).all(axis=0)
-                faintest[label] = _FAINTEST * amplitudes.min(axis=0) * marks
+                faintest[label] = np.where(marks, _FAINTEST * amplitudes.min(axis=0), 0)
         least, most = recorded * np.exp(facts.spread * np.array([[-_SMALLEST], [_LARGEST]]))
         usual = recorded * np.exp(facts.spread * np.array([[-_USUAL], [_USUAL]]))
         return cls(mean, covariance, least, most, usual, faintest, shaped=True)
 
 
-def _moments(states: Array, spread: float) -> tuple[Array, Array]:
+def _moments(states: FloatArray, spread: float) -> tuple[FloatArray, FloatArray]:
     """The mean and covariance of a label's phasors, over its states and over devices like them."""
     states = np.vstack([states, replugged(states)])
     mean, second = states.mean(axis=0), states.T @ states / len(states)
@@ -101,20 +101,20 @@ def _moments(states: Array, spread: float) -> tuple[Array, Array]:
 class Verdict:
     """What the measured current bears out of a network's answer. The arrays are (labels,)."""
 
-    named: Array
-    in_phase: Array
+    named: BoolArray
+    in_phase: FloatArray
     """Each label's share of the in-phase current, in amperes."""
-    stated: Array
+    stated: BoolArray
     """Whether that share is known well enough to be stated."""
     complete: bool
     """Whether the named labels fit the whole current."""
 
 
 def hold_against(
-    measured: Array,
-    unrest: Array,
-    probability: Array,
-    estimates: Array,
+    measured: FloatArray,
+    unrest: FloatArray,
+    probability: FloatArray,
+    estimates: FloatArray,
     threshold: float,
     loads: Loads,
     *,
@@ -138,7 +138,7 @@ def hold_against(
         probability = np.append(np.zeros(len(estimates)), probability[-1])
     named, complete = _borne_out(measured, unrest, probability, threshold, loads)
 
-    def share(named: Array) -> Verdict:
+    def share(named: BoolArray) -> Verdict:
         rival = 0.0
         if knows_unknown and not np.isnan(estimates).any():
             # Such a network leaves power over on purpose, for the loads that it is unsure of.
@@ -146,18 +146,23 @@ def hold_against(
         total = max(float(measured[0]), 0.0)
         return _share(total, named, estimates, loads, rival, complete=complete, unknown=unknown)
 
-    return share(named & (share(named).in_phase >= _STARVED * loads.least))
+    has_power = share(named).in_phase >= _STARVED * loads.least
+    return share(named & has_power)
 
 
-def fits_alone(measured: Array, unrest: Array, loads: Loads) -> Array:
+def fits_alone(measured: FloatArray, unrest: FloatArray, loads: Loads) -> BoolArray:
     """For each label, whether one of its devices could draw this whole current."""
     fits = _fits(measured, unrest, np.eye(len(loads.mean)), EVEN, loads)
     return np.asarray(fits & (loads.least <= measured[0]))
 
 
 def _borne_out(
-    measured: Array, unrest: Array, probability: Array, threshold: float, loads: Loads
-) -> tuple[Array, bool]:
+    measured: FloatArray,
+    unrest: FloatArray,
+    probability: FloatArray,
+    threshold: float,
+    loads: Loads,
+) -> tuple[BoolArray, bool]:
     """Which labels run, and whether they are all that runs."""
     peak = measured[0] + 2 * np.sqrt(unrest[0])
     belief = np.where(loads.least > peak, 0, probability[:-1])
@@ -165,7 +170,7 @@ def _borne_out(
     # Where the named cannot all be running, the likeliest are.
     order = np.argsort(-belief, kind="stable")
     room = np.empty_like(named)
-    room[order] = (named * loads.least)[order].cumsum() <= peak
+    room[order] = np.where(named, loads.least, 0)[order].cumsum() <= peak
 
     if probability[-1] > EVEN:
         # An unknown load could make up any total, so a label beside it needs other evidence.
@@ -176,11 +181,13 @@ def _borne_out(
     impossible = (loads.least > _FAR * peak) & (probability[:-1] > _LIKELY)
     if not named.any() or impossible.any():
         return np.zeros_like(named), False
-    complete = bool(_fits(measured, unrest, (belief * room)[None], threshold, loads)[0])
+    complete = bool(_fits(measured, unrest, np.where(room, belief, 0)[None], threshold, loads)[0])
     return named & room & complete, complete
 
 
-def _fits(measured: Array, unrest: Array, belief: Array, threshold: float, loads: Loads) -> Array:
+def _fits(
+    measured: FloatArray, unrest: FloatArray, belief: FloatArray, threshold: float, loads: Loads
+) -> BoolArray:
     """For each row of `belief`, whether the current is one that it leads one to expect."""
     squares = loads.mean[:, :, None] * loads.mean[:, None, :]
     residual = measured - belief @ loads.mean
@@ -189,13 +196,13 @@ def _fits(measured: Array, unrest: Array, belief: Array, threshold: float, loads
     plain = np.linalg.norm(measured[1:]) < _PLAIN * measured[0]
     plain &= unrest[0] < (_PLAIN * measured[0]) ** 2
     surplus = (residual[:, 0] > 0) & ~plain
-    doubt = belief * (1 - belief) + belief * surplus[:, None] * _SECOND_DEVICE**2
+    doubt = belief * (1 - belief) + np.where(surplus[:, None], belief * _SECOND_DEVICE**2, 0)
     covariance = np.tensordot(belief, loads.covariance, 1) + np.tensordot(doubt, squares, 1)
     covariance += np.diag(_UNREST * unrest + _NOISE**2)
 
     fits = residual[:, 0] <= _SIZE_LIMIT * np.sqrt(covariance[:, 0, 0])
     # Loads that may or may not run can make the current larger, but never smaller.
-    claimed = belief * named
+    claimed = np.where(named, belief, 0)
     slack = claimed**2 @ loads.covariance[:, 0, 0] + _UNREST * unrest[0] + _NOISE**2
     fits &= claimed @ loads.mean[:, 0] - measured[0] <= _SIZE_LIMIT * np.sqrt(slack)
     fits &= ~plain | (measured[0] <= named @ loads.most)
@@ -209,9 +216,9 @@ def _fits(measured: Array, unrest: Array, belief: Array, threshold: float, loads
 
 
 def _share(
-    total: float,
-    named: Array,
-    estimates: Array,
+    total: Amperes,
+    named: BoolArray,
+    estimates: FloatArray,
     loads: Loads,
     rival: float,
     *,
@@ -229,7 +236,7 @@ def _share(
     expected = np.where(estimated, estimates, np.maximum(loads.mean[:, 0], 0))
     if unknown:
         expected = np.clip(expected, *loads.usual)
-    expected = expected * named
+    expected = np.where(named, expected, 0)
 
     gap = total - expected.sum()
     if gap > 0 and not complete:

@@ -1,47 +1,52 @@
 """The devices of a home, as far as they were taught or have been seen, and how a step fits them."""
 
+import statistics
 from collections import Counter, deque
 from dataclasses import dataclass, field
-from itertools import combinations
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import Amperes, BoolArray, FloatArray, Seconds, Volts, Watts
 from sns_models.waveforms.facts import TaughtDevice
 from sns_models.waveforms.states import HARMONICS, amplitudes_of, replugged
 
 MATCH = 25.0
 """The cost under which two currents are taken for the same. About 3 is usual for one device."""
+SAME_SHAPE = 12.0
+"""The cost under which a shape is one device's, at whatever size."""
 
-_HARMONIC_SPREAD = 0.08  # of each harmonic, from one run of a device to another
-_ANGLE_SPREAD = 0.03  # radians
-_GRID_DISTORTION = 0.006  # of the fundamental, in each harmonic
-_NOISE = 0.001  # amperes
-_SIZE_SPREAD = 0.04  # of a device's size; the mains voltage alone moves it by half of that
-_DISTINCT = 0.08  # of the fundamental; with less of anything else, a shape is that of any heater
-_MOST_DEVICES = 256  # that were not taught; the one that was seen longest ago makes room
-_MOST_STATES = 8  # likewise, of each
+# From one run of a device to another, these are the standard deviations.
+_HARMONIC_SPREAD = 0.08  # A share of each harmonic.
+_ANGLE_SPREAD = 0.03  # In radians.
+_GRID_DISTORTION = 0.006  # A share of the fundamental, in each harmonic.
+_NOISE: Amperes = 0.001
+_SIZE_SPREAD = 0.04  # A share of the size. The mains voltage alone moves it by half of that.
+
+_DISTINCT = 0.08  # With under this share of anything but power, a shape is like that of any heater.
+_LEAST_ELEMENT: Watts = 700.0
+_MOST_DEVICES = 256  # The untaught device that was seen longest ago makes room for a further one.
+_MOST_STATES = 8  # Of each untaught device.
 _STEADY_STATES = 2
-_MOST_TOGETHER = 3  # taught devices in one level
-_FURTHER_DEVICE = 6.0  # the cost of each but the first
-_MEMORY = 10  # runs
+_MEMORY = 10  # So many of a device's runs are remembered.
+_LONG_PAUSE: Seconds = 3 * 3600  # No fridge rests for so long.
 
 
 class Fit(NamedTuple):
     """How a measured current differs from each of some expected ones, in squared deviations."""
 
-    shape: Array
-    size: Array
-    gain: Array
+    shape: FloatArray
+    size: FloatArray
+    gain: FloatArray
     """The measured size over the expected one."""
 
     @property
-    def cost(self) -> Array:
+    def cost(self) -> FloatArray:
         return np.asarray(self.shape + self.size)
 
 
-def compare(measured: Array, expected: Array, variance: Array) -> Fit:
+def compare(measured: FloatArray, expected: FloatArray, variance: FloatArray) -> Fit:
     """Hold phasors, (phasors,), against each row of `expected`, with noise of this `variance`."""
     amplitudes = amplitudes_of(measured)
     spread = (_HARMONIC_SPREAD * amplitudes) ** 2 + (_GRID_DISTORTION * amplitudes[0]) ** 2
@@ -56,98 +61,134 @@ def compare(measured: Array, expected: Array, variance: Array) -> Fit:
     return Fit(shape, (gain - 1) ** 2 / (_SIZE_SPREAD**2 * np.minimum(gain, 1) + doubt), gain)
 
 
-def is_distinct(phasors: Array, variance: Array) -> bool:
+def is_distinct(phasors: FloatArray, variance: FloatArray) -> bool:
     """Whether a shape says which device draws it, even at another size."""
+    # Only what passes three standard deviations of the noise counts.
     marks = np.maximum(phasors[1:] ** 2 - 9 * variance[1:], 0).sum()
     return bool(marks > (_DISTINCT * phasors[0]) ** 2)
+
+
+def is_element(phasors: FloatArray, variance: FloatArray, volts: Volts) -> bool:
+    """Whether a current could be a washer's heating element. `volts` turns it into watts."""
+    return bool(phasors[0] * volts > _LEAST_ELEMENT) and not is_distinct(phasors, variance)
+
+
+class History:
+    """How a device's runs have ended so far.
+
+    A run is *confirmed* if it stopped by a step of its own, and *whole* if it also had one level.
+    An appliance's runs mostly are. A step that only happens to look like one seldom comes back.
+    """
+
+    def __init__(self) -> None:
+        self.ended = self.confirmed = self.whole = 0
+        self._lengths: deque[Seconds] = deque(maxlen=_MEMORY)
+        self._last_end: Seconds = 0.0
+        self._absent: Seconds = 0.0
+
+    def add_run(self, start: Seconds, end: Seconds, changes: int) -> None:
+        """Count a confirmed run, which took so many steps between its start and its stop."""
+        self.ended += 1
+        self.confirmed += 1
+        if not changes:
+            self.whole += 1
+        self._lengths.append(end - start)
+        self._absent, self._last_end = self.absent_until(start), end
+
+    def add_doubtful_run(self) -> None:
+        self.ended += 1
+
+    @property
+    def repeats(self) -> bool:
+        return self.whole >= 2
+
+    @property
+    def usual_seconds(self) -> Seconds:
+        """The median length of its latest confirmed runs, of which it must have one."""
+        return statistics.median(self._lengths)
+
+    def absent_until(self, time: Seconds) -> Seconds:
+        """The sum of its pauses that lasted for hours."""
+        pause = time - self._last_end
+        return self._absent + pause if pause > _LONG_PAUSE else self._absent
 
 
 @dataclass(eq=False)
 class Device:
     """One device, with all that its runs have shown."""
 
-    states: Array
+    states: FloatArray
     """The phasors of the levels that it draws, of shape (states, phasors)."""
+    variance: FloatArray
+    """That of the first state, as it was measured."""
     taught: str | None = None
     """Its label, if `adapt` was shown it."""
-    predictions: list[Array] = field(default_factory=list)
+    predictions: list[FloatArray] = field(default_factory=list)
     """The network's probabilities at its first runs, each of shape (labels + 1,)."""
     runs: int = 0
-    last_seen: float = 0.0
+    """How often it has started."""
+    last_seen: Seconds = 0.0
     """When it last started or stopped."""
-    names: dict[str | None, str] = field(default_factory=dict)
-    whole_runs: deque[tuple[float, float]] = field(default_factory=lambda: deque(maxlen=_MEMORY))
-    """The start and the end of its latest runs that had one level."""
+    history: History = field(default_factory=History)
 
     @property
     def is_steady(self) -> bool:
         """Whether its levels are known, so that a step of another size is hardly its own."""
-        repeats = len(self.whole_runs) >= 2 and len(self.states) <= _STEADY_STATES
-        return self.taught is not None or repeats
+        if self.taught is not None:
+            return True
+        return self.history.repeats and len(self.states) <= _STEADY_STATES
 
-    def note_run(self, start: float, end: float, *, whole: bool) -> None:
-        if whole:
-            self.whole_runs.append((start, end))
+
+class Names:
+    """Numbers the devices of each label as they come, and those that were taught first."""
+
+    def __init__(self, taught: list[Device]) -> None:
+        self._counts: Counter[str] = Counter()
+        # A device that is forgotten takes its names with it, so that memory stays flat.
+        self._names: WeakKeyDictionary[Device, dict[str, str]] = WeakKeyDictionary()
+        for device in taught:
+            self.of(device, device.taught)
+
+    def of(self, device: Device, label: str | None) -> str:
+        """A device's own name under a label, such as kettle_1, or unknown_1 under None."""
+        names, word = self._names.setdefault(device, {}), label or "unknown"
+        if word not in names:
+            self._counts[word] += 1
+            names[word] = f"{word}_{self._counts[word]}"
+        return names[word]
 
 
 class Devices:
     """The memory of one home's devices. It stays bounded, however long the home is followed."""
 
     def __init__(self, taught: list[TaughtDevice]) -> None:
-        self._devices = [
-            Device(np.vstack([device.states, replugged(np.array(device.states))]), device.label)
-            for device in taught
-        ]
-        self._taught = len(taught)
-        self._numbers: Counter[str | None] = Counter()
-        for device in self._devices:
-            self.name_of(device, device.taught)
+        self.taught: list[Device] = []
+        for device in taught:
+            states = np.array(device.states)
+            either_way = np.vstack([states, replugged(states)])
+            self.taught.append(Device(either_way, np.zeros(2 * HARMONICS), device.label))
+        self._seen: list[Device] = []
         self._gather()
-
-    def name_of(self, device: Device, label: str | None) -> str:
-        """A device's own name under a label, such as kettle_1, or unknown_1 under None."""
-        if label not in device.names:
-            kind = label or "unknown"
-            self._numbers[kind] += 1
-            device.names[label] = f"{kind}_{self._numbers[kind]}"
-        return device.names[label]
 
     def add(self, device: Device) -> None:
         """Remember a device, unless it is already known."""
-        if device in self._devices:
+        if device.taught or device in self._seen:
             return
-        seen = self._devices[self._taught :]
-        if len(seen) >= _MOST_DEVICES:
-            self._devices.remove(min(seen, key=lambda old: (old.runs > 1, old.last_seen)))
-        self._devices.append(device)
+        if len(self._seen) >= _MOST_DEVICES:
+            self._seen.remove(min(self._seen, key=lambda old: (old.runs > 1, old.last_seen)))
+        self._seen.append(device)
         self._gather()
 
-    def states_of(self, devices: list[Device]) -> Array:
-        """For each row of `states`, whether it is one of these devices'."""
+    def states_of(self, devices: list[Device]) -> BoolArray:
+        """For each row of `states`, whether it belongs to one of these devices."""
         return np.array([owner in devices for owner in self.owners], bool)
 
-    def taught_parts(self, phasors: Array, variance: Array) -> list[tuple[Device, Array]]:
-        """The few taught devices that together draw this current, each with its part; or none."""
-        taught = np.flatnonzero(self.is_taught)
-        cost = compare(phasors, self.states[taught], variance).cost
-        if cost.min(initial=MATCH) < MATCH:
-            return [(self.owners[taught[cost.argmin()]], phasors)]
-        # In company, each is tried only at its usual level, and only if the current has room.
-        devices = self._devices[: self._taught]
-        devices = [device for device in devices if device.states[0, 0] < phasors[0]]
-        best, parts = MATCH, []
-        for count in range(2, min(_MOST_TOGETHER, len(devices)) + 1):
-            groups = np.array(list(combinations(range(len(devices)), count)))
-            usual = np.array([device.states[0] for device in devices])[groups]
-            fit = compare(phasors, usual.sum(axis=1), variance)
-            cost = fit.cost + _FURTHER_DEVICE * (count - 1)
-            if cost.min() < best:
-                row, best = cost.argmin(), cost.min()
-                members = [devices[number] for number in groups[row]]
-                parts = list(zip(members, fit.gain[row] * usual[row], strict=True))
-        return parts
+    def taught_that_draws(self, phasors: FloatArray, variance: FloatArray) -> Device | None:
+        """The taught device that has a level like this current, if there is one."""
+        cost = np.where(self.is_taught, compare(phasors, self.states, variance).cost, np.inf)
+        return self.owners[cost.argmin()] if cost.min(initial=MATCH) < MATCH else None
 
-    def learn(self, device: Device, phasors: Array, variance: Array) -> None:
+    def learn(self, device: Device, phasors: FloatArray, variance: FloatArray) -> None:
         """Take in a level that a device drew. What was taught stays as it is."""
         if device.taught:
             return
@@ -160,9 +201,8 @@ class Devices:
         self._gather()
 
     def _gather(self) -> None:
-        self.owners = [device for device in self._devices for _ in device.states]
+        devices = self.taught + self._seen
+        self.states = np.vstack([np.empty((0, 2 * HARMONICS)), *(one.states for one in devices)])
+        self.owners = [device for device in devices for _ in device.states]
         """The device of each row of `states`."""
-        self.states = np.vstack(
-            [np.empty((0, 2 * HARMONICS)), *(device.states for device in self._devices)]
-        )
         self.is_taught = np.array([device.taught is not None for device in self.owners], bool)

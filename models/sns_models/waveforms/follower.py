@@ -5,10 +5,12 @@ from numpy.typing import ArrayLike
 
 from sns_fast import Recording, SourceError
 from sns_fast.toolkit import (
-    Array,
     Change,
+    FloatArray,
+    Hertz,
     LockedBlock,
     Locker,
+    Seconds,
     Waveform,
     faults_named,
     waveform_of,
@@ -22,7 +24,7 @@ from sns_models.waveforms.states import step_finder
 from sns_models.waveforms.tracker import Tracker
 
 # A step settles within 1.2 s, and its block ends at most 1.6 s later. Shorter blocks are slower.
-_BLOCK = 1.5  # seconds
+_BLOCK: Seconds = 1.5
 _BOTH_WAYS = (
     "it draws power at some times and feeds it back at others, so the probe's direction cannot be "
     "told. If the home generates, give --generation"
@@ -43,7 +45,7 @@ class CycleFollower:
         self._tracker = Tracker(run, generation, logbook)
         self._time = 0.0
 
-    def push(self, cycles: Array, edges: Array) -> list[Event]:
+    def push(self, cycles: FloatArray, edges: FloatArray) -> list[Event]:
         """The events that these cycles settle. The arguments are those of `StepFinder.push`."""
         self._time = float(edges[-1])
         return self._take(self._finder.push(cycles, edges))
@@ -51,22 +53,17 @@ class CycleFollower:
     def close(self) -> list[Event]:
         """The last events, with an "end" for each load that still runs."""
         events = self._take(self._finder.close())
-        running = self._tracker.running
-        running.advance(self._time, self._finder.charge, running.level)
-        running.end_all()
-        return events + running.take_events()
+        return events + self._tracker.finish(self._time, self._finder.charge)
 
     def _take(self, changes: list[Change]) -> list[Event]:
-        for change in changes:
-            self._tracker.take(change)
-        return self._tracker.running.take_events()
+        return [event for change in changes for event in self._tracker.take(change)]
 
 
 class Follower:
-    """Is pushed a home's voltage and current, and tells which loads start and stop.
+    """Takes a home's voltage and current, and tells which loads start and stop.
 
-    `sns_models.follow` makes one. Its events do not depend on the size of the pieces, and are those
-    from which `predict` makes its intervals.
+    `sns_models.follow` makes one, and shows its use. Its events do not depend on the size of the
+    pieces. `predict` finds the same runs, but may name them better, since it knows how they end.
     """
 
     def __init__(
@@ -74,7 +71,7 @@ class Follower:
         run: Run,
         name: str,
         *,
-        rate: float | None = None,
+        rate: Hertz | None = None,
         generation: bool = False,
         flip: bool = False,
         reversed_probe: bool | None = None,
@@ -85,7 +82,9 @@ class Follower:
         self._locker = Locker(run.facts_as(WaveformFacts).normalization, _BLOCK)
         self._known_sign = flip if generation else reversed_probe
         self._cycles: CycleFollower | None = None
-        self._both_ways = self._heard = self._closed = False
+        self._both_ways = False
+        self._has_events = False
+        self._closed = False
         self.noticed = Noticed()
         self.reversed_probe = False
         """Whether the current is being negated."""
@@ -119,7 +118,14 @@ class Follower:
         return self.push_piece(waveform_of(recording, self._name))
 
     def push_piece(self, piece: Waveform) -> list[Event]:
-        """As `push`, for a piece as a reader gives it."""
+        """Take in the next samples, as a reader gives them.
+
+        Args:
+            piece: One of those of `sns_fast.toolkit.read_pieces`.
+
+        Returns:
+            The events that they settle.
+        """
         self._refuse_if_closed()
         with faults_named(self._name):
             blocks = self._locker.push(piece)
@@ -142,7 +148,9 @@ class Follower:
         events = self._take(block)
         if self._both_ways:
             raise SourceError(f"{self._name}: power both ways: {_BOTH_WAYS}")
-        return self._heed(events + (self._cycles.close() if self._cycles else []))
+        if self._cycles is not None:
+            events += self._cycles.close()
+        return self._note_sign(events)
 
     def _refuse_if_closed(self) -> None:
         if self._closed:
@@ -163,11 +171,11 @@ class Follower:
         cycles = np.negative(block.current) if negate else block.current
         if self._logbook is not None:
             self._logbook.meter(cycles, block.edges)
-        return self._heed(events + self._cycles.push(cycles, block.edges))
+        return self._note_sign(events + self._cycles.push(cycles, block.edges))
 
-    def _heed(self, events: list[Event]) -> list[Event]:
-        """The sign of a current that holds no load is not worth a note."""
-        self._heard |= bool(events)
+    def _note_sign(self, events: list[Event]) -> list[Event]:
+        """Pass the events on. A reversed probe is worth a note only once there has been one."""
+        self._has_events |= bool(events)
         unexpected = self.reversed_probe != self._flip
-        self.noticed.flipped = unexpected and self._heard and not self._generation
+        self.noticed.flipped = unexpected and self._has_events and not self._generation
         return events

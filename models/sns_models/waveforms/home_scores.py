@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 import sns_fast
-from sns_fast.toolkit import Array, Progress, counter
+from sns_fast.toolkit import FloatArray, Progress, Seconds, counter
 from sns_models.runs import Run, RunError
 from sns_models.waveforms.facts import WaveformFacts
 from sns_models.waveforms.follower import CycleFollower
@@ -18,7 +18,7 @@ from sns_models.waveforms.teaching import teach
 
 _SECONDS_AT_ONCE = 120
 _DAY = 86_400
-_EVENT_TOLERANCE = 3.0  # seconds
+_EVENT_TOLERANCE: Seconds = 3.0
 
 
 @dataclass(frozen=True)
@@ -104,9 +104,8 @@ def score_homes(
         result.devices = result.devices_seen = None
         result.notes.append("The devices have no names, and may have been seen in training.")
     else:
-        result.notes.append(
-            f"{seen or 'None'} of the {len(devices)} devices were seen in training."
-        )
+        count = str(seen) if seen else "None"
+        result.notes.append(f"{count} of the {len(devices)} devices were seen in training.")
     if adapt:
         appliances = sum(len(one.devices) for one in homes)
         result.notes.append(
@@ -177,7 +176,7 @@ def _tally(home: sns_fast.Home, logbook: Logbook, labels: list[str]) -> dict[str
 
 
 def _tally_events(
-    true: list[tuple[float, float]], found: list[tuple[float, float]], seconds: float
+    true: list[tuple[Seconds, Seconds]], found: list[tuple[Seconds, Seconds]], seconds: Seconds
 ) -> _Tally:
     """Starts are paired with starts, and stops with stops. The home's own two ends are neither."""
     tally = _Tally()
@@ -191,7 +190,7 @@ def _tally_events(
     return tally
 
 
-def _pairs(real: Array, named: Array) -> int:
+def _pairs(real: FloatArray, named: FloatArray) -> int:
     """How many of two sorted lists of times can be paired within the tolerance, each only once."""
     count = at = 0
     for time in real:

@@ -6,16 +6,16 @@ mean of the two is better than either.
 
 import numpy as np
 
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import FloatArray
 from sns_models.waveforms.states import HARMONICS, amplitudes_of
 
 # The odd harmonics' cosines, and their sines with the fundamental's.
 _ODD = [*range(2, HARMONICS, 2), *range(HARMONICS, 2 * HARMONICS, 2)]
-_FAINT = 0.04  # of the fundamental; over this a harmonic is compared by its logarithm
+_FAINT = 0.04  # Over this share of the fundamental, a harmonic is compared by its logarithm.
 # How far two devices of one label lie apart, in each kind of feature.
 _SIZE_SPREAD, _ODD_SPREAD, _EVEN_SPREAD = 0.4, 0.5, 0.7
-_FREEDOM = 4  # degrees, of a Student's distribution, whose tails allow for odd devices
-_FAR = 1e-9  # a density under which a current is like no label
+_FREEDOM = 4  # The degrees of a Student's distribution, whose tails allow for odd devices.
+_FAR = 1e-9  # Under this density a current is like no label.
 
 
 class Likeness:
@@ -31,7 +31,7 @@ class Likeness:
         self._counts = np.maximum(counts, 1)
         self._features = _features(np.array([state for own in states for state in own]))
 
-    def probabilities(self, phasors: Array) -> Array:
+    def probabilities(self, phasors: FloatArray) -> FloatArray:
         """For each label, of shape (labels,). They add up to 1, or to less far from all states."""
         distance = ((self._features - _features(phasors)) ** 2).sum(axis=1)
         density = (1 + distance / _FREEDOM) ** (-(_FREEDOM + self._features.shape[1]) / 2)
@@ -39,7 +39,7 @@ class Likeness:
         return np.asarray(density / (density.sum() + _FAR))
 
 
-def _features(phasors: Array) -> Array:
+def _features(phasors: FloatArray) -> FloatArray:
     amplitudes = amplitudes_of(phasors)
     size = np.maximum(amplitudes[..., :1], 1e-3)
     # The second harmonic's sign depends on the plug, so only its amplitude counts.

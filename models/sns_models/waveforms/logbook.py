@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sns_fast.toolkit import Array, Normalization
+from sns_fast.toolkit import FloatArray, Normalization, Seconds, Watts
 from sns_models.waveforms.rows import Event
 
 
@@ -13,9 +13,9 @@ class Draw(NamedTuple):
     """A mean power from one time to another: one load's, or the meter's."""
 
     label: str | None
-    start: float
-    end: float
-    watts: float
+    start: Seconds
+    end: Seconds
+    watts: Watts
 
 
 class Energy:
@@ -29,12 +29,12 @@ class Energy:
         self._times = times[order]
         self._joules = np.append(0, (watts[:-1] * np.diff(self._times)).cumsum())
 
-    def between(self, starts: Array, ends: Array) -> Array:
+    def between(self, starts: FloatArray, ends: FloatArray) -> FloatArray:
         """The joules from each of `starts` to each of `ends`."""
         before, after = (np.interp(times, self._times, self._joules) for times in (starts, ends))
         return np.asarray(after - before)
 
-    def watts(self, edges: Array) -> Array:
+    def watts(self, edges: FloatArray) -> FloatArray:
         """The mean power from each edge to the next."""
         return np.asarray(self.between(edges[:-1], edges[1:]) / np.diff(edges))
 
@@ -44,19 +44,20 @@ class Logbook:
 
     def __init__(self, settings: Normalization, step: int) -> None:
         self.runs: list[tuple[Event, float]] = []
-        """The last event of each, and its joules, which are estimated where it states none."""
+        """The last event of each, and its joules, which are estimated if the event has none."""
         self.named: list[Draw] = []
-        """Of the loads that have a label."""
+        """The draws of the loads that have a label. Both lists are filled at the end."""
         self.measured: list[Draw] = []
-        """The meter's, from each change to the next."""
+        """The meter's draws, from each change to the next."""
         self._voltage = settings.reference_voltage(1) / settings.cycle
         self._step, self._cycles = step, 0
         self._edges, self._joules = [0.0], [0.0]
         self._end, self._total = 0.0, 0.0
 
-    def meter(self, cycles: Array, edges: Array) -> None:
+    def meter(self, cycles: FloatArray, edges: FloatArray) -> None:
         """Take in the next cycles, in amperes, with when each begins and the last ends."""
         joules = self._total + np.cumsum(cycles @ self._voltage * np.diff(edges))
+        # These are the cycles that end a step.
         ends = slice((-self._cycles - 1) % self._step, None, self._step)
         self._edges += edges[1:][ends].tolist()
         self._joules += joules[ends].tolist()
@@ -68,7 +69,7 @@ class Logbook:
         """Whether the last step is short."""
         return self._cycles % self._step > 0
 
-    def steps(self) -> tuple[Array, Array]:
+    def steps(self) -> tuple[FloatArray, FloatArray]:
         """When each step begins and the last ends, and the measured watts of each."""
         edges, joules = np.array(self._edges), np.array(self._joules)
         if self.ragged:
@@ -76,9 +77,10 @@ class Logbook:
         return edges, np.diff(joules) / np.diff(edges)
 
     def energy_of(self, label: str) -> Energy:
+        """The energy of all loads of one label."""
         return Energy(draw for draw in self.named if draw.label == label)
 
-    def seconds_on(self, label: str, starts: Array, ends: Array) -> Array:
+    def seconds_on(self, label: str, starts: FloatArray, ends: FloatArray) -> FloatArray:
         """For how long a label's loads run from each of `starts` to each of `ends`."""
         own = (Draw(label, run.start, run.time, 1) for run, _ in self.runs if run.label == label)
         return Energy(own).between(starts, ends)

@@ -5,30 +5,22 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from sns_fast.toolkit import Array, Step
+from sns_fast.toolkit import Amperes, FloatArray, Step
 from sns_models.hardware import device_of
 from sns_models.runs import Run
-from sns_models.waveforms.agreement import EVEN, Loads, fits_alone, hold_against
+from sns_models.waveforms.agreement import Loads, fits_alone, hold_against
 from sns_models.waveforms.devices import Device
 from sns_models.waveforms.facts import WaveformFacts, steady_rms
 from sns_models.waveforms.inference import answers_of
 from sns_models.waveforms.likeness import Likeness
 from sns_models.waveforms.states import phasor_basis, phasors_of
 
-_QUIETEST_AUDIBLE = 0.002  # amperes; a library may hold a recording of nothing
-_ALIKE = 0.3  # of the RMS current; cycles that differ by less hold no edge
-_UNRELATED = 0.2  # a correlation
-_SILENT_SHARE = 0.2  # of the window, before a step
-_UNKNOWN_SHAPE = 0.5  # of a label's current, where a run holds only its size
-_LEAST_PROBABILITY = 0.3
-_MOST_PREDICTIONS = 8  # of the network on one device; more would add time, and no evidence
-_SECOND_DEVICE = 0.35  # the odds of a label whose device was taught, and is not this one
-
-# A fridge's current is like a fan's, but nothing else of its size runs in such a rhythm.
-_COOLING = ("fridge", "freezer")
-_COOLING_RUNS = 2
-_COOLING_WATTS = (40, 300)
-_COOLING_ON, _COOLING_OFF = (240, 3600), (300, 7200)  # seconds
+_QUIETEST_AUDIBLE: Amperes = 0.002  # A library may hold a recording of nothing.
+_ALIKE = 0.3  # Cycles that differ by less than this share of the RMS current hold no edge.
+_UNRELATED = 0.2  # A smaller correlation counts as none.
+_SILENT_SHARE = 0.2  # So much of a window is silence before its step.
+_UNKNOWN_SHAPE = 0.5  # The spread of a label's shape over its size, if a run holds only sizes.
+_MOST_PREDICTIONS = 8  # To ask the network more often about one device would add no evidence.
 
 
 @dataclass(frozen=True)
@@ -37,8 +29,8 @@ class Guess:
 
     label: str
     probability: float
-    phasors: Array
-    variance: Array
+    phasors: FloatArray
+    variance: FloatArray
     stated: bool
     """Whether its power is known well enough to be stated."""
 
@@ -62,11 +54,10 @@ class Namer:
         self._network, self._threshold = run.network, run.outcome.thresholds["presence"]
         self._loads = Loads.of(facts)
         self._likeness = Likeness(facts.states) if facts.states else None
-        self._window = self._facts.window // self._facts.normalization.cycle
-        self._silence = max(self._facts.quietest / 2, _QUIETEST_AUDIBLE)
-        self._taught = np.isin(self._facts.labels, [d.label for d in self._facts.taught])
+        self._window = facts.window // facts.normalization.cycle
+        self._silence = max(facts.quietest / 2, _QUIETEST_AUDIBLE)
 
-    def is_silent(self, cycles: Array) -> bool:
+    def _is_silent(self, cycles: FloatArray) -> bool:
         """Whether these cycles have under half the current of the quietest training signature."""
         return steady_rms(cycles) < self._silence
 
@@ -75,7 +66,8 @@ class Namer:
         if device.taught or len(device.predictions) >= _MOST_PREDICTIONS:
             return
         cycles, transient = _isolate(step)
-        if self.is_silent(cycles):
+        if self._is_silent(cycles):
+            device.predictions.append(np.zeros(len(self._facts.labels) + 1))
             return
         silence = np.zeros((int(_SILENT_SHARE * self._window), cycles.shape[1]), np.float32)
         window = np.vstack([silence, transient, _drawn_out(cycles, self._window)])
@@ -88,36 +80,10 @@ class Namer:
         probability[:-1] *= fits_alone(measured, phasors.var(axis=0), self._loads)
         device.predictions.append(probability)
 
-    def suggests(self, device: Device, label: str) -> bool:
-        """Whether a label is the likeliest for a device, or is one that the network cannot give."""
-        labels = self._facts.labels
-        if label not in labels or not device.predictions:
-            return True
-        return int(np.mean(device.predictions, axis=0).argmax()) == labels.index(label)
-
-    def label_of(self, device: Device) -> tuple[str | None, float]:
-        """A device's label by all its evidence, or None, and the probability of that answer."""
-        if device.taught:
-            return device.taught, 1.0
-        if not device.predictions:
-            return None, 0.0
-        labels, probability = self._facts.labels, np.mean(device.predictions, axis=0)
-        unknown = float(probability[-1])
-        if unknown > EVEN:
-            return None, unknown
-        belief = probability[:-1] * np.where(self._taught, _SECOND_DEVICE, 1)
-        cooling = belief * (np.isin(labels, _COOLING) & ~self._taught)
-        if cooling.any() and _keeps_cool(device, self._facts.normalization.voltage / 2):
-            return labels[cooling.argmax()], max(float(cooling.max()), EVEN)
-        best = int(belief.argmax())
-        if belief[best] < max(_LEAST_PROBABILITY, unknown):
-            return None, unknown
-        return labels[best], float(probability[best])
-
     def read(self, step: Step) -> Reading:
         """The loads that make up a step, as far as its current bears them out."""
         cycles, _ = _isolate(step)
-        if self.is_silent(cycles):
+        if self._is_silent(cycles):
             return Reading([], False, 0.0)
         facts, loads = self._facts, self._loads
         probability, watts = self._ask(_drawn_out(cycles, self._window))
@@ -152,7 +118,7 @@ class Namer:
         return Reading(guesses, verdict.complete and bool(guesses), float(probability[-1]))
 
     @torch.no_grad()
-    def _ask(self, cycles: Array) -> tuple[Array, Array]:
+    def _ask(self, cycles: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The probabilities and the watts of one window, both of shape (labels + 1,)."""
         current = torch.from_numpy(cycles.astype(np.float32).reshape(1, -1))
         current = current.to(device_of(self._network))
@@ -160,7 +126,7 @@ class Namer:
         return logits.sigmoid().double().numpy(), watts.double().numpy()
 
 
-def in_place_of(phasors: Array, step: Step) -> Step:
+def in_place_of(phasors: FloatArray, step: Step) -> Step:
     """The start of what runs after a step, if a load with these phasors stopped at that moment."""
     samples = step.after.shape[1]
     cycle = phasor_basis(samples) @ phasors * samples / 2
@@ -168,17 +134,7 @@ def in_place_of(phasors: Array, step: Step) -> Step:
     return replace(step, phasors=step.phasors + phasors, before=others, transient=step.after[:0])
 
 
-def _keeps_cool(device: Device, volts: float) -> bool:
-    """Whether a device's runs have the power and the rhythm of a compressor on a thermostat."""
-    runs = np.array(device.whole_runs)[-_COOLING_RUNS:]
-    if len(runs) < _COOLING_RUNS:
-        return False
-    on, off = runs[:, 1] - runs[:, 0], runs[1:, 0] - runs[:-1, 1]
-    checks = ((device.states[0, 0] * volts, _COOLING_WATTS), (on, _COOLING_ON), (off, _COOLING_OFF))
-    return all(np.all((low < value) & (value < high)) for value, (low, high) in checks)
-
-
-def _isolate(step: Step) -> tuple[Array, Array]:
+def _isolate(step: Step) -> tuple[FloatArray, FloatArray]:
     """The steady cycles and the transient of the load that a step switched, as if it ran alone."""
     if step.is_first:
         return step.after, step.transient
@@ -190,10 +146,11 @@ def _isolate(step: Step) -> tuple[Array, Array]:
     unrest, theirs = with_it.var(axis=0).sum(), without.var(axis=0).sum()
     own = np.sqrt(max(1 - theirs / (unrest + 1e-12), 0))
     steady = mean - others + own * (with_it - mean)
-    return steady, step.transient - others if rises else steady[:0]
+    transient = step.transient - others if rises else steady[:0]
+    return steady, transient
 
 
-def _drawn_out(cycles: Array, count: int) -> Array:
+def _drawn_out(cycles: FloatArray, count: int) -> FloatArray:
     """So many cycles, without an edge that the given ones do not have."""
     if len(cycles) >= count:
         return cycles[:count]
@@ -209,7 +166,7 @@ def _drawn_out(cycles: Array, count: int) -> Array:
     return np.pad(cycles, padding, "symmetric")
 
 
-def _is_noise(deviations: Array) -> bool:
+def _is_noise(deviations: FloatArray) -> bool:
     """Whether each cycle's deviation says nothing of the next one's, so that order is no matter."""
     neighbours = (deviations[1:] * deviations[:-1]).mean()
     return bool(abs(neighbours) < _UNRELATED * (deviations**2).mean())

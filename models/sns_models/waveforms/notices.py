@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sns_fast.toolkit import LockedBlock
+from sns_fast.toolkit import Amperes, LockedBlock, Seconds
 
 _IMPLAUSIBLE_AMPERES = 1000
-_NOTABLE_OUTAGE = 0.1  # seconds
+_NOTABLE_OUTAGE: Seconds = 0.1
 _NAMED_FILES = 3
 
 
@@ -18,8 +18,8 @@ class Noticed:
     """The faults of one recording."""
 
     missing: int = 0
-    unpowered: float = 0.0
-    peak: float = 0.0
+    unpowered: Seconds = 0.0
+    peak: Amperes = 0.0
     truncated: bool = False
     swapped: bool = False
     flipped: bool = False

@@ -6,6 +6,7 @@ from functools import partial
 
 import sns_fast
 from sns_fast.toolkit import (
+    Hertz,
     PathName,
     Progress,
     Waveform,
@@ -22,14 +23,14 @@ from sns_models.waveforms.logbook import Logbook
 from sns_models.waveforms.results import Timeline
 from sns_models.waveforms.timeline import make_timeline
 
-_STEPS_TO_A_WINDOW = 5  # in which a timeline gives the measured power
+_STEPS_TO_A_WINDOW = 5  # A timeline gives the measured power in steps of this part of a window.
 
 
 @dataclass(frozen=True)
 class PredictOptions(Options):
     """See `sns_models.predict`."""
 
-    rate: float | None = None
+    rate: Hertz | None = None
     voltage_scale: float = 1.0
     current_scale: float = 1.0
     channels: str = "vi"
@@ -116,4 +117,6 @@ def follow_to_the_end(
         return follower, logbook
 
     follower, logbook = follow(None)
-    return follow(follower.reversed_probe) if follower.turned else (follower, logbook)
+    if follower.turned:
+        return follow(follower.reversed_probe)
+    return follower, logbook

@@ -4,7 +4,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-UNKNOWN = "(unknown)"  # no label can have brackets
+from sns_fast.toolkit import Seconds, WattHours, Watts
+
+UNKNOWN = "(unknown)"  # No label can have brackets.
 
 
 class LoadsScore(BaseModel):
@@ -75,17 +77,17 @@ class Event(BaseModel):
 
     event: Literal["on", "off", "end"]
     """The last says that the recording ended while it ran."""
-    time: float
+    time: Seconds
     label: str | None
     """None for a device that the run does not know."""
     device: str
     """Its own name, such as kettle_1 or unknown_1, which it keeps from run to run."""
-    start: float
+    start: Seconds
     """When this run of it began."""
     probability: float
-    watts: float | None
+    watts: Watts | None
     """Its power at the start, and afterwards its mean power; None if that cannot be told."""
-    watt_hours: float | None = None
+    watt_hours: WattHours | None = None
     """The energy of the run, once that is over."""
 
 
@@ -93,18 +95,18 @@ class Interval(BaseModel):
     """One appliance running, in the recording's own seconds. Watts are means over that time."""
 
     label: str
-    start: float
-    end: float
+    start: Seconds
+    end: Seconds
     probability: float
-    watts: float | None = None
+    watts: Watts | None = None
     """Its power. None if it ran from the start beside others, and its share cannot be told."""
-    measured_watts: float
+    measured_watts: Watts
     """The power of everything together."""
-    unexplained_watts: float
+    unexplained_watts: Watts
     """The part of that which no named appliance accounts for."""
     device: str
     """Its own name, such as kettle_1 or unknown_1, which it keeps from run to run."""
-    watt_hours: float | None = None
+    watt_hours: WattHours | None = None
 
 
 class Total(BaseModel):
@@ -114,19 +116,19 @@ class Total(BaseModel):
     device: str | None
     """None for a label."""
     runs: int
-    seconds: float
-    watt_hours: float
+    seconds: Seconds
+    watt_hours: WattHours
     """With an estimate for each run whose own is not stated."""
 
 
 class Power(BaseModel):
     """The meter's reading in each step of a recording."""
 
-    edges: list[float]
+    edges: list[Seconds]
     """When each step begins, and the last ends, in seconds."""
-    measured_watts: list[float]
-    unexplained_watts: list[float]
+    measured_watts: list[Watts]
+    unexplained_watts: list[Watts]
 
 
-def tenths(watts: float) -> float:
-    return round(float(watts), 1) + 0.0  # adding 0 turns -0.0 into 0.0
+def tenths(watts: Watts) -> float:
+    return round(float(watts), 1) + 0.0  # Adding 0 turns -0.0 into 0.0.

@@ -1,19 +1,36 @@
 """The loads that run, the power that each draws, and the events of their starts and stops."""
 
-from dataclasses import dataclass
-from typing import Literal
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from sns_fast.toolkit import Array
+from sns_fast.toolkit import Amperes, FloatArray, Seconds, Step, Volts, Watts
 from sns_models.waveforms.devices import Device
 from sns_models.waveforms.logbook import Draw, Logbook
 from sns_models.waveforms.rows import Event, tenths
 from sns_models.waveforms.states import HARMONICS
 
-_STEADIEST_REST = 0.1  # amperes; the rest drifts at least as a load of this size does
-_RESHAPING = 0.02  # the variance of a drift in any other phasor, over that of one in size
-_MOST_DRIFT = 0.5  # of a load's size
+GONE = 0.15
+"""A load is gone if less than this share of its size is left."""
+TRUSTED: Seconds = 900.0
+"""For so long a name stands, even if no step bears it out."""
+LONGEST_HIDDEN: Seconds = 3600.0
+"""The longest run that is named although its start was not seen."""
+NOTABLE_SHARE, NOTABLE_WATTS, NOTABLE_ERRORS = 0.03, 1.0, 4.0
+"""What is left of a current counts if it passes this share, these watts and so many deviations."""
+
+_STEADIEST_REST: Amperes = 0.1  # The rest drifts at least as much as a load of this size.
+_RESHAPING = 0.02  # The variance of a drift in shape, over that of a drift in size.
+_MOST_DRIFT = 0.5  # A load's share of a drift adds at most so much to its size.
+_MOST_LOADS = 24
+_MOST_GROWTHS = 64
+
+Start: TypeAlias = Literal["step", "level", "guess"]
+"""A load has a step of its own, is found later by the level, or is read from a sum of loads."""
+Stop: TypeAlias = Literal["step", "shared", "lost", "end"]
+"""A load has a step of its own, shares a step, is not seen to stop, or outlasts the recording."""
 
 
 @dataclass(eq=False)
@@ -24,21 +41,65 @@ class Load:
     label: str | None
     name: str
     probability: float
-    start: float
-    phasors: Array
-    variance: Array
-    """Of `phasors`."""
-    guessed: bool = False
-    """Whether it was read from a level that it shared, and not from a step of its own."""
+    start: Seconds
+    phasors: FloatArray
+    variance: FloatArray
+    """That of `phasors`."""
+    how_started: Start
     doubtful: bool = False
-    """Whether that guess is too weak to stand for long."""
+    """Whether it is a guess that is too weak to stand for long."""
     stated: bool = True
     """Whether its power is known well enough to be stated."""
+    changes: int = 0
+    """The steps that it has taken since its start."""
     joules: float = 0.0
+    draws: list[Draw] = field(default_factory=list)
+    """Its power from each change to the next. This is kept only for a logbook."""
 
     def __post_init__(self) -> None:
         self.first = self.phasors
         """Its phasors as it started."""
+        self.end: Seconds = self.start
+        self.how_stopped: Stop = "end"
+        """This and `end` are set when it stops."""
+
+    @property
+    def is_guess(self) -> bool:
+        return self.how_started == "guess"
+
+    @property
+    def seconds(self) -> Seconds:
+        """Its length, once it has stopped."""
+        return self.end - self.start
+
+    def add(self, step: Step) -> None:
+        """Take it to the level that this step leads to."""
+        self.phasors = self.phasors + step.phasors
+        self.variance = self.variance + step.variance
+        self.changes += 1
+
+    def first_event(self, volts: Volts) -> Event:
+        return self._event("on", self.start, self.phasors[0] * volts, None)
+
+    def last_event(self, volts: Volts) -> Event:
+        watts = self.joules / self.seconds if self.seconds > 0 else self.phasors[0] * volts
+        if self.how_stopped == "end":
+            return self._event("end", self.end, watts, self.joules)
+        return self._event("off", self.end, watts, self.joules)
+
+    def _event(
+        self, event: Literal["on", "off", "end"], time: Seconds, watts: Watts, joules: float | None
+    ) -> Event:
+        return Event(
+            event=event,
+            time=round(time, 3),
+            label=self.label,
+            device=self.name,
+            start=round(self.start, 3),
+            probability=round(self.probability, 3),
+            watts=tenths(watts) if self.stated else None,
+            watt_hours=round(joules / 3600, 4) if self.stated and joules is not None else None,
+        )
 
 
 class Running:
@@ -50,33 +111,41 @@ class Running:
     Args:
         volts: The watts of one ampere of the first phasor.
         generation: Whether the loads may draw more than is measured.
-        logbook: Gets every draw and every finished run.
+        logbook: Gets the measured power. With one, the finished loads are kept too.
     """
 
-    def __init__(self, volts: float, generation: bool, logbook: Logbook | None) -> None:
+    def __init__(self, volts: Volts, generation: bool, logbook: Logbook | None) -> None:
+        self.volts, self.generation, self._logbook = volts, generation, logbook
         self.loads: list[Load] = []
+        self.finished: list[Load] = []
         self.base: Load | None = None
         """What ran at the start and has no name. Its power is that of the rest."""
-        self.level, self.rest = np.zeros((2, 2 * HARMONICS))
-        self._events: list[Event] = []
-        self.time = 0.0
+        self.level: FloatArray = np.zeros(2 * HARMONICS)
+        self.rest: FloatArray = np.zeros(2 * HARMONICS)
+        self.time: Seconds = 0.0
         self._charge = 0.0
-        self._volts, self._generation, self._logbook = volts, generation, logbook
+        self._events: list[Event] = []
+        # The times at which the rest grew, each by more than at any later time.
+        self._growths: deque[tuple[Seconds, Amperes]] = deque(maxlen=_MOST_GROWTHS)
 
     @property
-    def phasors(self) -> Array:
+    def devices(self) -> list[Device]:
+        return [load.device for load in self.loads]
+
+    @property
+    def phasors(self) -> FloatArray:
         """Those of the loads at their steps, of shape (loads, phasors)."""
         return np.array([load.phasors for load in self.loads]).reshape(-1, 2 * HARMONICS)
 
     @property
-    def variances(self) -> Array:
+    def variances(self) -> FloatArray:
         return np.array([load.variance for load in self.loads]).reshape(-1, 2 * HARMONICS)
 
     @property
-    def surplus(self) -> Array:
+    def surplus(self) -> FloatArray:
         return np.asarray(self.level - self.rest - self.phasors.sum(axis=0))
 
-    def drifts(self, surplus: Array) -> Array:
+    def drifts(self, surplus: FloatArray) -> FloatArray:
         """Each load's part of a surplus, (loads, phasors). What they leave is the rest's.
 
         A load mostly drifts in size, so a part that has its shape is its own. The remainder is
@@ -91,7 +160,12 @@ class Running:
         shared = np.outer(squares / squares.sum(), surplus - resized.sum(axis=0))
         return np.asarray(resized + shared)[:-1]
 
-    def advance(self, time: float, charge: float, level: Array) -> None:
+    def begin(self, time: Seconds, level: FloatArray) -> None:
+        """Begin at the first level, in which a load of any size may be hidden."""
+        self.time, self.level = time, level
+        self._growths.append((time, np.inf))
+
+    def advance(self, time: Seconds, charge: float, level: FloatArray) -> None:
         """Share out the energy until `time`.
 
         The first phasor's integral is then `charge`, and the current has drifted to `level`.
@@ -109,42 +183,77 @@ class Running:
         surplus[0] = measured - self.rest[0] - self.phasors[:, 0].sum()
         drift = self.drifts(surplus)[:, 0]
         amperes = sizes + drift.clip(-sizes, _MOST_DRIFT * sizes)
-        if not self._generation and amperes.sum() > max(measured, 0):
+        if not self.generation and amperes.sum() > max(measured, 0):
             amperes *= max(measured, 0) / amperes.sum()
         for load, own in zip(self.loads, amperes.tolist(), strict=True):
-            self.credit(load, self.time, time, own)
+            self._credit(load, self.time, time, own)
         if self.base is not None:
-            self.credit(self.base, self.time, time, max(measured - amperes.sum(), 0))
+            self._credit(self.base, self.time, time, max(measured - amperes.sum(), 0))
         if self._logbook is not None:
-            self._logbook.measured.append(Draw(None, self.time, time, measured * self._volts))
+            self._logbook.measured.append(Draw(None, self.time, time, measured * self.volts))
         self.time, self._charge = time, charge
 
-    def credit(self, load: Load, start: float, end: float, amperes: float) -> None:
-        """Count so much of the first phasor, for this time, as a load's."""
-        watts = float(amperes * self._volts)
-        load.joules += watts * (end - start)
-        if self._logbook is not None and load.label is not None:
-            self._logbook.named.append(Draw(load.label, start, end, watts))
-
     def start(self, load: Load) -> None:
+        """Start a load. If too many run, the smallest makes room, and a nameless one first."""
+        if len(self.loads) >= _MOST_LOADS:
+            self.give_up(min(self.loads, key=lambda old: (old.label is not None, old.phasors[0])))
         self.loads.append(load)
-        self.announce(load)
+        self._events.append(load.first_event(self.volts))
 
-    def announce(self, load: Load) -> None:
-        self._tell(load, "on", load.start, load.phasors[0] * self._volts, None)
+    def start_base(self, load: Load) -> None:
+        self.base = load
+        self._events.append(load.first_event(self.volts))
 
-    def stop(self, load: Load, event: Literal["off", "end"] = "off") -> None:
+    def stop(self, load: Load, how: Stop) -> None:
         """End a load at the present time."""
         if load is self.base:
             self.base = None
         else:
             self.loads.remove(load)
+        load.end, load.how_stopped = self.time, how
         load.device.last_seen = self.time
-        seconds = self.time - load.start
-        watts = load.joules / seconds if seconds > 0 else load.phasors[0] * self._volts
-        self._tell(load, event, self.time, watts, round(load.joules / 3600, 4))
+        if how == "step" and load.how_started != "level":
+            load.device.history.add_run(load.start, load.end, load.changes)
+        else:
+            load.device.history.add_doubtful_run()
+        self._events.append(load.last_event(self.volts))
         if self._logbook is not None:
-            self._logbook.runs.append((self._events[-1], load.joules))
+            self.finished.append(load)
+
+    def shrink(self, load: Load, step: Step) -> None:
+        """Take a fall from a load, which stops if nothing is left of it."""
+        noise = NOTABLE_ERRORS * np.sqrt(step.variance[0] + load.variance[0])
+        least = max(noise, NOTABLE_SHARE * load.phasors[0])
+        load.add(step)
+        if load.phasors[0] <= least:
+            self.give_up(load)
+
+    def give_up(self, load: Load) -> None:
+        """End a load, and count its current as a part of the rest."""
+        self.grow_rest(load.phasors)
+        self.stop(load, "lost")
+
+    def grow_rest(self, phasors: FloatArray) -> None:
+        self.rest = self.rest + phasors
+        while self._growths and self._growths[-1][1] <= phasors[0]:
+            self._growths.pop()
+        if phasors[0] > NOTABLE_WATTS / self.volts:
+            self._growths.append((self.time, phasors[0]))
+
+    def when_rest_grew(self, amperes: Amperes) -> Seconds:
+        """The last time at which the rest grew by more than this, as far as is remembered."""
+        times = [time for time, growth in self._growths if growth > amperes]
+        return times[-1] if times else self._growths[0][0]
+
+    def take_from_rest(self, load: Load) -> None:
+        """Report a whole run that was hidden in the rest from its start until now."""
+        amperes = min(load.phasors[0], self.rest[0])
+        self.rest = self.rest - load.phasors
+        self.start(load)
+        self._credit(load, load.start, self.time, amperes)
+        if self.base is not None:
+            self._credit(self.base, max(load.start, self.base.start), self.time, -amperes)
+        self.stop(load, "step")
 
     def end_all(self) -> None:
         for load in [*self.loads, self.base]:
@@ -152,27 +261,13 @@ class Running:
                 self.stop(load, "end")
 
     def take_events(self) -> list[Event]:
-        """Those since the last call."""
+        """The events since the last call."""
         events, self._events = self._events, []
         return events
 
-    def _tell(
-        self,
-        load: Load,
-        event: Literal["on", "off", "end"],
-        time: float,
-        watts: float,
-        watt_hours: float | None,
-    ) -> None:
-        self._events.append(
-            Event(
-                event=event,
-                time=round(time, 3),
-                label=load.label,
-                device=load.name,
-                start=round(load.start, 3),
-                probability=round(load.probability, 3),
-                watts=tenths(watts) if load.stated else None,
-                watt_hours=watt_hours if load.stated else None,
-            )
-        )
+    def _credit(self, load: Load, start: Seconds, end: Seconds, amperes: Amperes) -> None:
+        """Count so much of the first phasor, for this time, as a load's."""
+        watts = float(amperes * self.volts)
+        load.joules += watts * (end - start)
+        if self._logbook is not None:
+            load.draws.append(Draw(load.label, start, end, watts))

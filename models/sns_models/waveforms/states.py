@@ -3,24 +3,24 @@
 import numpy as np
 
 from sns_fast import Library
-from sns_fast.toolkit import Array, Normalization, StepFinder
+from sns_fast.toolkit import Cycles, FloatArray, IntArray, Normalization, StepFinder, Watts
 
 HARMONICS = 7
-LEAST_WATTS = 4.0
+LEAST_WATTS: Watts = 4.0
 """A smaller step is not followed."""
-_BLOCK = 20  # cycles; an inrush averages out of them, and a mode does not
+_BLOCK: Cycles = 20  # An inrush averages out of so many, and a setting does not.
 _STATES = 24
 
 
-def phasor_basis(samples: int) -> Array:
+def phasor_basis(samples: int) -> FloatArray:
     """The matrix of `phasors_of` for cycles of so many samples: (samples, 2 * HARMONICS)."""
     orders = np.arange(1, HARMONICS + 1)
     angle = 2 * np.pi / samples * np.outer(np.arange(samples), orders)
     held = np.tile(2 * orders < samples, 2)
-    return np.asarray(np.hstack([np.cos(angle), np.sin(angle)]) * held * 2 / samples)
+    return np.where(held, np.hstack([np.cos(angle), np.sin(angle)]) * 2 / samples, 0)
 
 
-def phasors_of(cycles: Array) -> Array:
+def phasors_of(cycles: FloatArray) -> FloatArray:
     """From cycles, (..., samples), to the amplitudes of the first `HARMONICS` cosines and sines.
 
     The result has the shape (..., 2 * HARMONICS). Harmonics that the cycles are too short to hold
@@ -34,18 +34,18 @@ def step_finder(settings: Normalization) -> StepFinder:
     return StepFinder(phasor_basis(settings.cycle), LEAST_WATTS * 2 / settings.voltage)
 
 
-def amplitudes_of(phasors: Array) -> Array:
+def amplitudes_of(phasors: FloatArray) -> FloatArray:
     """From phasors, (..., 2 * HARMONICS), to each harmonic's amplitude, (..., HARMONICS)."""
     return np.asarray(np.hypot(phasors[..., :HARMONICS], phasors[..., HARMONICS:]))
 
 
-def replugged(phasors: Array) -> Array:
+def replugged(phasors: FloatArray) -> FloatArray:
     """The phasors with the plug the other way round, which negates the even harmonics."""
     even = np.tile(np.arange(1, HARMONICS + 1) % 2 == 0, 2)
     return np.where(even, -phasors, phasors)
 
 
-def typical_cycles(library: Library, members: Array) -> Array:
+def typical_cycles(library: Library, members: IntArray) -> FloatArray:
     """The mean cycle of each member's steady stretch, or of all of it: (members, samples)."""
     cycles = library.current.reshape(-1, library.settings.cycle)
     means = [
@@ -55,13 +55,13 @@ def typical_cycles(library: Library, members: Array) -> Array:
     return np.array(means)
 
 
-def states_by_label(library: Library, members: Array) -> list[list[list[float]]]:
+def states_by_label(library: Library, members: IntArray) -> list[list[list[float]]]:
     """For each target label, `phasors_of` a few states of its `members`, from least power to most.
 
     A state is a signature's typical cycle, or the mean of a short stretch in which it is on.
     """
     cycles = library.current.reshape(-1, library.settings.cycle)
-    found: list[list[Array]] = [[] for _ in library.labels]
+    found: list[list[FloatArray]] = [[] for _ in library.labels]
     for index, typical in zip(members, typical_cycles(library, members), strict=True):
         offset, length = library.spans[index, :2]
         whole = slice(offset, offset + length - length % _BLOCK)
@@ -71,7 +71,7 @@ def states_by_label(library: Library, members: Array) -> list[list[list[float]]]
     return [_spread_over_power(states) for states in found[: len(library.targets)]]
 
 
-def _spread_over_power(parts: list[Array]) -> list[list[float]]:
+def _spread_over_power(parts: list[FloatArray]) -> list[list[float]]:
     if not parts:
         return []
     states = np.concatenate(parts)

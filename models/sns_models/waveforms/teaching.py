@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 
 import sns_fast
-from sns_fast.toolkit import Array, Normalization, Progress, silent
+from sns_fast.toolkit import Amperes, Cycles, FloatArray, Normalization, Progress, silent
 from sns_models.waveforms.devices import compare
 from sns_models.waveforms.facts import TaughtDevice, WaveformFacts
 from sns_models.waveforms.states import LEAST_WATTS, phasors_of, step_finder
 
-_ON_THRESHOLD = 0.03  # amperes; a lamp is worth teaching, even if it was too small to train on
-_SILENCE = 60  # cycles before a signature, so that its start is a step
-_MINOR = 0.02  # of a recording's largest level; less is its standby
-_SAME_STATE = 3.0  # the cost under which a level adds nothing to those that are known
+_ON_THRESHOLD: Amperes = 0.03  # A lamp is worth teaching, even if it was too small to train on.
+_SILENCE: Cycles = 60  # They are put before a signature, so that its start is a step.
+_MINOR = 0.02  # What is under this share of a recording's largest level is its standby.
+_SAME_STATE = 3.0  # Under this cost a level adds nothing to those that are known.
 _MOST_STATES = 32
 
 
@@ -58,7 +58,7 @@ def teach(
     return list(devices.values()), notes
 
 
-def _levels(cycles: Array, settings: Normalization) -> list[Array]:
+def _levels(cycles: FloatArray, settings: Normalization) -> list[FloatArray]:
     """The phasors of a signature's usual level, and then of each that a tracker would meet."""
     phasors = phasors_of(cycles)
     sizes = phasors[:, 0]

@@ -43,6 +43,7 @@ def make_timeline(
         # A load's power is a mean from change to change, which a single step may fall short of.
         left = np.maximum(left, np.minimum(watts, 0))
     named_joules = sum(own for run, own in logbook.runs if run.label is not None)
+    rest_joules = joules - sum(own for _, own in logbook.runs)
     return Timeline(
         recording=recording,
         duration=duration,
@@ -52,7 +53,7 @@ def make_timeline(
         measured_watts=tenths(joules / duration),
         unexplained_watts=tenths((joules - named_joules) / duration),
         measured_watt_hours=round(joules / _HOUR, 4),
-        rest_watt_hours=round((joules - sum(own for _, own in logbook.runs)) / _HOUR, 4) + 0.0,
+        rest_watt_hours=round(rest_joules / _HOUR, 4) + 0.0,  # Adding 0 turns -0.0 into 0.0.
         power=Power(
             edges=edges.round(3).tolist(),
             measured_watts=(watts.round(1) + 0.0).tolist(),

@@ -17,6 +17,7 @@ import sns_fast
 import sns_models
 from sns_cli.models import main
 from sns_fast.toolkit import Change, Step
+from sns_models.waveforms.facts import TaughtDevice
 from sns_models.waveforms.logbook import Logbook
 from sns_models.waveforms.states import phasors_of
 from sns_models.waveforms.tracker import Tracker
@@ -128,9 +129,13 @@ def test_the_evidence_of_a_devices_runs_adds_up(ear):
     ear.network.misheard = {3}
     assert [i.device for i in predict(ear, on, 10).intervals] == ["fan_1"] * 3
     ear.network.asked, ear.network.misheard = 0, {1}
+    events = sns_models.follow(ear, RATE).push(*scene(on, 12))
+    assert [e.device for e in events if e.event == "on"] == ["unknown_1", "fan_1", "fan_1"]
+    # In hindsight, the first run gets the name too.
+    ear.network.asked = 0
     timeline = predict(ear, on, 10)
-    assert rows(timeline.unknown) == [("unknown_1", 1, 2.5)]
-    assert rows(timeline.intervals) == [("fan_1", 4, 5.5), ("fan_1", 7, 8.5)]
+    assert rows(timeline.intervals) == [("fan_1", 1, 2.5), ("fan_1", 4, 5.5), ("fan_1", 7, 8.5)]
+    assert (timeline.unknown, timeline.unexplained_watts) == ([], pytest.approx(0, abs=2))
 
 
 @pytest.mark.parametrize(
@@ -185,8 +190,8 @@ def test_a_load_that_fades_out_with_no_edge_is_stopped(ear):
     assert timeline.unexplained_watts == pytest.approx(0, abs=0.05 * timeline.measured_watts)
 
 
-def track(run, levels):
-    """The finished runs of a home that steps to each of these cycles at each of these times."""
+def logbook_of(run, levels):
+    """Follow a home that steps to each of these cycles at each of these times, seen or unseen."""
     logbook = Logbook(run.facts.normalization, 1)
     tracker, charge, before, since = Tracker(run, False, logbook), 0, np.zeros((0, 80)), 0
     for time, cycle, seen in levels:
@@ -196,8 +201,16 @@ def track(run, levels):
         step = Step(phasors_of(cycle) - old, np.full(14, 1e-6), before, after[:0], after)
         tracker.take(Change(time, charge, phasors_of(cycle), step if seen else None))
         before, since = after, time
-    tracker.running.end_all()
-    return [(event.label, event.start, event.time) for event, _ in logbook.runs]
+    tracker.finish(since, charge)
+    return logbook
+
+
+def track(run, levels):
+    return [(event.label, event.start, event.time) for event, _ in logbook_of(run, levels).runs]
+
+
+def relabelled(run, labels, **facts):
+    return replace(run, facts=run.facts.model_copy(update={"labels": labels, **facts}))
 
 
 def test_the_level_corrects_a_missed_edge_beside_a_base_load(ear):
@@ -207,24 +220,97 @@ def test_the_level_corrects_a_missed_edge_beside_a_base_load(ear):
 
 
 def test_a_doubtful_guess_about_the_first_level_does_not_stand_all_day(ear, monkeypatch):
+    ear = relabelled(ear, ["fan", "tv", "laptop"])
     level = shape_of("fan", CYCLE) + shape_of("kettle", CYCLE)
     levels = [(time, level, time == 0) for time in range(0, 3601, 300)]
-    assert track(ear, levels) == [("fan", 0, 3600), ("kettle", 0, 3600)]
+    assert track(ear, levels) == [("fan", 0, 3600), ("tv", 0, 3600)]
     monkeypatch.setattr(Listener, "forward", lambda *_: torch.tensor([[1.5, 1.5, -8.0]]))
-    assert track(ear, levels) == [("fan", 0, 1200), ("kettle", 0, 1200), (None, 1200, 3600)]
+    assert track(ear, levels) == [("fan", 0, 1200), ("tv", 0, 1200), (None, 1200, 3600)]
 
 
-@pytest.mark.parametrize(("minutes", "last"), [(20, "fridge"), (1, "fan")])
-def test_a_fridge_is_told_from_a_fan_by_its_rhythm(ear, minutes, last, monkeypatch):
-    states = [ear.facts.states[0]] * 2 + [ear.facts.states[2]]
-    facts = ear.facts.model_copy(update={"labels": ["fan", "fridge", "laptop"], "states": states})
-    monkeypatch.setattr(Listener, "forward", lambda *_: torch.tensor([[2.0, -2.0, -8.0]]))
-    levels = [(60 * minutes * n, n % 2 * 0.9 * shape_of("fan", CYCLE), True) for n in range(7)]
-    assert [label for label, _, _ in track(replace(ear, facts=facts), levels)] == [
-        "fan",
-        "fan",
-        last,
+HOUR = 3600
+FAN, RESISTOR = shape_of("fan", CYCLE), shape_of("heater", CYCLE)
+
+
+def day_of(runs, end=8 * HOUR):
+    """The levels of a home in which each cycle is drawn from one minute to another."""
+    edges = {60 * minute for _, *minutes in runs for minute in minutes}
+    times = [time for time in sorted({0, end, *edges}) if time <= end]
+    return [
+        (time, sum((c for c, on, off in runs if 60 * on <= time < 60 * off), 0 * FAN), time < end)
+        for time in times
     ]
+
+
+def hearing(ear, monkeypatch, logits, **facts):
+    """A run with these labels, which gives these logits for any current of a fan's shape."""
+    monkeypatch.setattr(Listener, "forward", lambda *_: torch.tensor([list(logits.values())]))
+    return relabelled(ear, list(logits), states=[ear.facts.states[0]] * 3, **facts)
+
+
+def labels_of(run, runs, **options):
+    return [label for label, _, _ in track(run, day_of(runs, **options))]
+
+
+def taught(label, cycle):
+    state = phasors_of(cycle).tolist()
+    return TaughtDevice(label=label, device=None, states=[state], signatures=[])
+
+
+def test_a_fridge_is_told_from_a_fan_by_running_day_and_night(ear, monkeypatch):
+    run = hearing(ear, monkeypatch, {"fan": 2.0, "fridge": -2.0, "laptop": -8.0})
+    cycles = [(0.9 * FAN, start, start + 20) for start in range(10, 470, 60)]
+    assert labels_of(run, cycles) == ["fridge"] * 8
+    assert labels_of(run, cycles[:3]) == ["fan"] * 3
+
+
+def test_the_length_of_a_run_tells_labels_apart_but_not_in_a_short_trial(ear, monkeypatch):
+    run = hearing(ear, monkeypatch, {"hairdryer": 2.0, "heater": 0.5, "kettle": -8.0})
+    assert labels_of(run, [(FAN, 10, 14)]) == ["hairdryer"]
+    assert labels_of(run, [(FAN, 10, 55)]) == ["heater"]
+    run = hearing(ear, monkeypatch, {"heater": 4.0, "tv": -8.0, "laptop": -8.0})
+    assert labels_of(run, [(FAN, 2, 3)], end=600) == ["heater"]
+    assert labels_of(run, [(FAN, 2, 3)]) == [None]
+
+
+def test_a_load_that_wanders_and_never_stops_is_no_appliance(ear):
+    assert labels_of(ear, [(FAN, 10, 400)]) == ["fan"]
+    wandering = [(FAN, 10, 999), *((FAN / 3, start, start + 30) for start in (60, 120, 180))]
+    assert labels_of(ear, wandering) == [None]
+
+
+def test_what_is_on_for_hours_from_the_start_is_the_base_load_unless_it_stops(ear):
+    assert labels_of(ear, [(FAN, 0, 999)]) == [None]
+    assert labels_of(ear, [(FAN, 0, 400)]) == ["fan"]
+
+
+def test_a_device_that_starts_again_has_stopped_unseen(ear):
+    """The third stop is hidden, as a larger resistor starts at the same moment."""
+    runs = [(FAN, start, start + 20) for start in (10, 60, 110, 200)] + [(RESISTOR, 130, 400)]
+    found = track(relabelled(ear, ear.facts.labels, taught=[taught("fan", FAN)]), day_of(runs))
+    fans = [(start / 60, end / 60) for label, start, end in found if label == "fan"]
+    assert fans[-1] == (200, 220)
+    assert max(end for _, end in fans[:-1]) <= 200
+
+
+@pytest.mark.parametrize("heating_from", [10, 15], ids=["with the motor", "later"])
+def test_a_washers_heating_is_its_own_and_a_kettle_beside_it_is_not(ear, heating_from):
+    motor = shape_of("pump", CYCLE) / 4
+    run = relabelled(ear, ear.facts.labels, taught=[taught("washing_machine", motor)])
+    kettle = [(0.6 * RESISTOR, start, start + 3) for start in (50, 200, 300)]
+    logbook = logbook_of(run, day_of([(motor, 10, 70), (RESISTOR, heating_from, 35), *kettle]))
+    (washer,) = [event for event, _ in logbook.runs if event.label]
+    assert (washer.label, washer.start, washer.time) == ("washing_machine", 600, 4200)
+    watt_hours = 0.75 * 155.5 * np.cos(0.9) + 2400 * (35 - heating_from) / 60
+    assert washer.watt_hours == pytest.approx(watt_hours, rel=0.01)
+    assert len(logbook.runs) == 1 + len(kettle)
+
+
+def test_a_taught_device_is_known_at_another_setting_within_reason(ear):
+    pump = shape_of("pump", CYCLE) / 4
+    run = relabelled(ear, ear.facts.labels, taught=[taught("pump", pump)])
+    assert labels_of(run, [(pump / 2, 10, 40)]) == ["pump"]
+    assert labels_of(run, [(pump / 6, 10, 40)]) == [None]
 
 
 def pushed(follower, voltage, current, cuts):
@@ -414,9 +500,9 @@ def test_homes_are_scored_as_their_waveforms_are_predicted(ear, homes):
     """The run has no pump, and takes nothing for one, until each home teaches it."""
     plain = sns_models.evaluate(ear, homes, report=False)
     assert (list(plain.labels), plain.unknown_labels, plain.taught) == (["fan"], ["pump"], None)
-    taught = sns_models.evaluate(ear, homes, adapt=True, report=False)
-    assert list(taught.labels) == ["fan", "pump"]
-    assert min(taught.f1, taught.energy_assigned, taught.events_found, taught.events_right) > 0.9
+    after = sns_models.evaluate(ear, homes, adapt=True, report=False)
+    assert list(after.labels) == ["fan", "pump"]
+    assert min(after.f1, after.energy_assigned, after.events_found, after.events_right) > 0.9
 
 
 def test_the_scores_of_homes_follow_their_definitions(ear, homes, tmp_path):
