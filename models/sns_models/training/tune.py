@@ -34,8 +34,7 @@ from sns_models.training.learner import Learner
 from sns_models.training.obstacles import summary_of
 from sns_models.training.schedule import State
 from sns_models.training.study import Study, begun_request, failure_of, number_of
-from sns_models.training.trials import Trial as Trial
-from sns_models.training.trials import Tuning as Tuning
+from sns_models.training.trials import Trial, Tuning
 
 _BEST_CONFIG = "best.toml"
 # Every trial is validated on the same examples, so that their scores can be compared.
