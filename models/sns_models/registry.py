@@ -145,7 +145,17 @@ MODELS = {
 
 
 def list_models() -> dict[str, str]:
-    """From each model's name to its description: those of `MODELS`, then of installed packages."""
+    """List the models that `train`, `tune` and `sweep` know by name.
+
+    Returns:
+        The description of each model, by its name. Those of `MODELS` come first, and then those
+        that installed packages add.
+
+    Examples:
+        >>> import sns_models
+        >>> list(sns_models.list_models())[:2]
+        ['harmonic', 'cold']
+    """
     descriptions = {name: model.description for name, model in MODELS.items()}
     for name, entries in sorted(installed_models().items()):
         packages = " and ".join(entries)
