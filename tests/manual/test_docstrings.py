@@ -1,4 +1,4 @@
-"""The examples in the docstrings of the public names run, and show what they really print."""
+"""The public docstrings explain each argument, and their examples print what they show."""
 
 import doctest
 import inspect
@@ -19,7 +19,8 @@ PUBLIC = {
 
 
 def is_ours(value):
-    return getattr(value, "__module__", "").startswith(("sns_fast", "sns_models"))
+    module = getattr(value, "__module__", None) or ""
+    return module.startswith(("sns_fast", "sns_models"))
 
 
 def doctests_of(name):
@@ -54,3 +55,38 @@ def test_the_examples_run(name, stand_ins, tmp_path, monkeypatch):
         runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE)
         outcome = runner.run(test, out=report.append)
         assert not outcome.failed, "".join(report)
+
+
+def functions_of(name):
+    """The public function of this name, or the public methods that its class has from us."""
+    value = PUBLIC[name]
+    if inspect.isfunction(value):
+        return {name: value}
+    if not (inspect.isclass(value) and is_ours(value)):
+        return {}
+    return {
+        f"{name}.{method}": getattr(value, method)
+        for method in dir(value)
+        if not method.startswith("_") or method == "__call__"
+        if inspect.isroutine(getattr(value, method, None)) and is_ours(getattr(value, method))
+    }
+
+
+def unexplained_arguments(function):
+    section = re.search(r"^Args:\n((?: .*\n?|\n)+)", inspect.getdoc(function) or "", re.MULTILINE)
+    explained = re.findall(r"^    \**(\w+):", section[1], re.MULTILINE) if section else []
+    arguments = inspect.signature(function).parameters
+    return [argument for argument in arguments if argument not in ("self", *explained)]
+
+
+def test_every_public_function_has_an_example():
+    functions = [name for name, value in PUBLIC.items() if inspect.isfunction(value)]
+    assert "sns_fast.generate" in functions
+    assert [name for name in functions if not doctests_of(name)] == []
+
+
+def test_every_public_function_and_method_explains_its_arguments():
+    functions = {key: value for name in PUBLIC for key, value in functions_of(name).items()}
+    assert {"sns_models.train", "sns_fast.Split.loads"} <= set(functions)
+    missing = {name: unexplained_arguments(function) for name, function in functions.items()}
+    assert {name: arguments for name, arguments in missing.items() if arguments} == {}
