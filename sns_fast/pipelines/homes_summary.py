@@ -205,7 +205,7 @@ def _notes(header: HomesHeader, by_label: dict[str, LabelUse]) -> Iterator[str]:
     if none_held_back:
         listed = ", ".join(sorted(none_held_back))
         yield (
-            "Some devices have only one recording in their split, so none is held back for "
+            "Some devices have no setting that was recorded twice, so nothing is held back for "
             f"teaching a model: {listed}."
         )
     if header.config["split"]["by"] == "recording":
