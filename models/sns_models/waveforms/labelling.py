@@ -147,9 +147,9 @@ class Labeller:
         return bool(kind.two_motors and watts > _COMPRESSOR and _marks(device) > _MOTOR)
 
 
-_NEARLY_IT = _Kinship(odds=2.0, prior=0.5)
+_NEARLY_IT = _Kinship(odds=2.0, prior=0.6)
 _NEARLY_ITS_SIZE = _Kinship(odds=2.0)
-_LIKELY_SETTING = _Kinship(odds=0.7, prior=0.45)
+_LIKELY_SETTING = _Kinship(odds=0.7, prior=0.6)
 _POSSIBLE_SETTING = _Kinship(odds=0.7)
 _SECOND_DEVICE = _Kinship(odds=0.35)
 
