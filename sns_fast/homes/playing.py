@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sns_fast.base.units import Float32Array, IntArray, RecordArray
+from sns_fast.base.units import Float32Array, Int32Array, RecordArray
 from sns_fast.homes.config import WINDOW
 from sns_fast.homes.records import BACKGROUND
 from sns_fast.kernels.events import assign_slots, fill_windows
@@ -40,7 +40,7 @@ class Player:
             np.rint(part, out=part)
             np.multiply(part, POWER_GRID, out=power[:, first * WINDOW :][:, : part.shape[1]])
 
-    def _fill(self, windows: range, label: int | None) -> tuple[Recipes, IntArray]:
+    def _fill(self, windows: range, label: int | None) -> tuple[Recipes, Int32Array]:
         renderer, window = self.renderer, self.renderer.window
         begun = self._start.searchsorted(windows.stop * window)
         events = self.events[np.flatnonzero(self._stop[:begun] > windows.start * window)]

@@ -51,7 +51,7 @@ class Usage:
         energy = np.bincount(stages["level"], (stages["stop"] - stages["start"]) * stages["watts"])
         watts = np.ones(len(energy))
         watts[stages["level"]] = stages["watts"]
-        return watts, energy
+        return watts, np.asarray(energy, np.float64)
 
     def draw_days(self, weekend: BoolArray, rng: np.random.Generator) -> IntArray:
         """Draw one of the meter's days for each day of a home.

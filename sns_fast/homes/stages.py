@@ -34,7 +34,12 @@ _SHORTEST_REST: Seconds = 30.0
 
 
 def new_stages(
-    start: FloatArray, stop: FloatArray, *, run: ArrayLike, level: ArrayLike, watts: ArrayLike
+    start: FloatArray | IntArray,
+    stop: FloatArray | IntArray,
+    *,
+    run: ArrayLike,
+    level: ArrayLike,
+    watts: ArrayLike,
 ) -> RecordArray:
     """Records of the type `STAGE` with these columns."""
     stages = np.empty(len(start), STAGE)
@@ -51,9 +56,9 @@ def is_running(watts: FloatArray) -> BoolArray:
     floor = np.percentile(known, 10)
     above = known[known > floor + _LEAST_STEP]
     high = np.percentile(above, 95) if len(above) else floor
-    always_on = floor > max(_SURELY_STANDBY, high / 4)
+    always_on = floor > np.maximum(_SURELY_STANDBY, high / 4)
     standby = 0 if always_on else floor
-    return np.asarray(watts > standby + max(_LEAST_STEP, _LEAST_STEP_SHARE * high))
+    return np.asarray(watts > standby + np.maximum(_LEAST_STEP, _LEAST_STEP_SHARE * high))
 
 
 def appliance_stages(

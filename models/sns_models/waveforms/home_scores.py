@@ -159,7 +159,7 @@ def _tally(home: sns_fast.Home, logbook: Logbook, labels: list[str]) -> dict[str
         truly_on[label] = Energy(Draw(label, on, off, 1) for on, off in true)
         energies[label] = logbook.energy_of(label)
     for start in range(0, home.seconds, _DAY):
-        edges = np.arange(start, min(start + _DAY, home.seconds) + 1)
+        edges = np.arange(start, min(start + _DAY, home.seconds) + 1, dtype=np.float64)
         power = home.power(start, int(edges[-1])).power.astype(np.float64)
         for label in labels:
             watts = power[:, home.labels.index(label)]

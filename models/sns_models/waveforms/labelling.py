@@ -13,6 +13,7 @@ _TRIAL: Seconds = 3600.0
 """A shorter recording may be a trial, in which people switch devices as they never do otherwise."""
 _NEEDED_IN_A_TRIAL, _NEEDED = 0.3, 0.4  # A label needs this probability.
 _TO_OTHERS = 0.5  # Of what a label loses by the length of a run, this share goes to no label.
+_UNPROVEN = 0.5
 _VARIED = 0.5  # A run with changes counts so much, for a kind whose power varies.
 
 # These are shares of a current that are anything but power.
@@ -21,6 +22,7 @@ _RESISTOR, _MOTOR = 0.02, 0.03
 _ODDS_OF_A_RESISTOR = 0.35
 _COMPRESSOR: Watts = 300.0  # A fridge draws less, and an air conditioner's compressor more.
 _LEAST_FRIDGE: Watts = 40.0
+_FAR_OVER_A_FRIDGE: Watts = 600.0
 _MOSTLY_WHOLE = 0.7  # So many of a fridge's runs are whole.
 _MOST_ABSENCE = 0.35  # Gaps in what was seen of a fridge may take this share of the time.
 
@@ -111,11 +113,16 @@ class Labeller:
         history = device.history
         if seconds is None and history.confirmed:
             seconds = history.usual_seconds
-        if seconds is not None:
+        if seconds is None:
+            # A step that is merely like a taught device is too little, until a run bears it out.
+            likelihood, prior = np.ones(len(belief)), _UNPROVEN * prior
+        else:
             likelihood = np.array([kind.likelihood(seconds) for kind in self._kinds])
-            kept, lost = belief @ likelihood, belief @ (1 - likelihood)
-            belief = belief * likelihood * (kept + lost) / (kept + _TO_OTHERS * lost + 1e-9)
-            prior = prior * likelihood
+        if device.states[0, 0] * self._volts > _FAR_OVER_A_FRIDGE:
+            likelihood[self._cools] = 0
+        kept, lost = belief @ likelihood, belief @ (1 - likelihood)
+        belief = belief * likelihood * (kept + lost) / (kept + _TO_OTHERS * lost + 1e-9)
+        prior = prior * likelihood
         if _marks(device) < _RESISTOR:
             belief = belief * _ODDS_OF_A_RESISTOR
         # One whole run is taken on trust, so that a new device can have a name.
