@@ -24,13 +24,13 @@ MEASURED = [
 RESIDUALS = Residuals("pairs", "", also_on=("larger",), seeds=(0,))
 
 UNSEEN_PAPER = [
-    Experiment("unseen-paper", "harmonic", 1000),
-    Experiment("unseen-paper", "cold-small", 2000, VARIED),
+    Experiment("unseen-paper", "harmonic", 2700),
+    Experiment("unseen-paper", "cold-small", 2700, VARIED),
 ]
 UNSEEN = Experiment("first-split-default", "harmonic", 1000, also_on=("first-release-default",))
 FOLDS_PAPER = [
     Folds("unseen-paper", "harmonic", 500, seeds=(0,)),
-    Folds("unseen-paper", "cold-small", 1000, VARIED, seeds=(0,)),
+    Folds("unseen-paper", "cold-small", 600, VARIED, seeds=(0,)),
 ]
 FOLDS_DEFAULT = Folds("unseen-default", "harmonic", 500, seeds=(0,))
 SEEN_PAPER = [
@@ -41,8 +41,8 @@ SEEN = Experiment("default", "harmonic", 3000, also_on=("default-plain",))
 LOOPING = [Looping("looped", "harmonic", 360, FRESH), Looping("looped", "cold-small", 880, FRESH)]
 # By the title of each experiment and the F1 that the COLD paper gives for it.
 SMALL = {
-    ("11 labels, w up to 3", 0.924): Experiment("11-labels", "cold-small", 4400, seeds=(0,)),
-    ("5 labels, w up to 4", 0.946): Experiment("5-labels", "cold-small", 4400, seeds=(0,)),
+    ("11 labels, w up to 3", 0.924): Experiment("11-labels", "cold-small", 2000, seeds=(0,)),
+    ("5 labels, w up to 4", 0.946): Experiment("5-labels", "cold-small", 2000, seeds=(0,)),
 }
 COST = [Cost(e.data, e.model, config=e.config, seeds=(0,)) for e in SEEN_PAPER]
 
