@@ -18,14 +18,17 @@ _NOTABLE_SHARE_IF_FITTING = 0.25
 def explain_first_level(scene: Scene, step: Step) -> None:
     """Start the taught devices that draw all of it, or else the loads that the network reads."""
     running = scene.running
-    if parts := _taught_parts(scene.devices, step):
+    parts, reading = _taught_parts(scene.devices, step), scene.namer.read(step)
+    # Beside a large taught device, a small load is within its spread, but the network hears it.
+    heard = {guess.label for guess in reading.guesses}
+    hears_more = reading.complete and heard > {device.taught for device, _ in parts}
+    if parts and not hears_more:
         for device, phasors in parts:
             load = scene.new_load(device, phasors, step.variance, "guess")
             load.doubtful = len(parts) > 1
             running.start(load)
         return
 
-    reading = scene.namer.read(step)
     scene.start_guesses(reading)
     running.rest = running.surplus
     share = _NOTABLE_SHARE_IF_FITTING if reading.complete else NOTABLE_SHARE

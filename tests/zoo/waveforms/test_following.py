@@ -313,6 +313,13 @@ def test_a_taught_device_is_known_at_another_setting_within_reason(ear):
     assert labels_of(run, [(pump / 6, 10, 40)]) == [None]
 
 
+def test_teaching_hides_no_load_that_the_network_hears_at_the_start(ear):
+    """The taught fan fits this level by itself, but the network also hears a kettle."""
+    level = FAN + shape_of("kettle", CYCLE)
+    run = relabelled(ear, ear.facts.labels, taught=[taught("fan", level)])
+    assert labels_of(run, [(level, 0, 9)], end=60) == ["fan", "kettle"]
+
+
 def pushed(follower, voltage, current, cuts):
     """Each event, and the seconds that had been pushed when it came."""
     events = []
