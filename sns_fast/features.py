@@ -195,10 +195,8 @@ def vi_image(
     """Draw the V-I curve of the mean cycle as a small image. Each axis is scaled to its own peak.
 
     The rows run from the most negative current to the most positive one, and the columns do the
-    same
-    for the voltage. A pixel holds the share of the cycle that the curve spends in it, so an image
-    adds
-    up to 1. `image > 0` gives the binary image that many papers use.
+    same for the voltage. A pixel holds the share of the cycle that the curve spends in it, so an
+    image adds up to 1. `image > 0` gives the binary image that many papers use.
 
     Args:
         current: The currents in amperes, of shape (examples, time).

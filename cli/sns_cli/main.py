@@ -84,8 +84,7 @@ def generate(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write a data set of mixtures to the Zarr store OUT.
 
     Each mixture is a sum of recordings of single appliances, with the labels that are on in it. If
-    the
-    command is interrupted, run it again, and it goes on from where it stopped.
+    the command is interrupted, run it again, and it goes on from where it stopped.
     """
     with progress_bars() as progress:
         summary = sns_fast.generate(sources=sources or None, **options, progress=progress)
@@ -132,8 +131,7 @@ def homes(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Write whole synthetic homes to the Zarr store OUT.
 
     A home is hours or days of current, with the power of each appliance in every second. If the
-    command
-    is interrupted, run it again, and it goes on from where it stopped.
+    command is interrupted, run it again, and it goes on from where it stopped.
     """
     with progress_bars() as progress:
         summary = sns_fast.generate_homes(sources=sources or None, **options, progress=progress)
@@ -153,8 +151,7 @@ def normalize(as_json: bool, **options: Any) -> None:
     """Turn recordings into a library of signatures.
 
     A SOURCE is a folder with a manifest.csv, a copy of PLAID, WHITED or COOLL, or another library.
-    The
-    library can be the source of any number of data sets, which then skip this work.
+    The library can be the source of any number of data sets, which then skip this work.
     """
     with progress_bars() as progress:
         sns_fast.normalize(**options, progress=progress)
@@ -195,8 +192,7 @@ def verify(as_json: bool, **options: Any) -> None:
     """Check that a store is intact.
 
     Every shard is read, and every example or home is compared with its recipes. The exit status is
-    1 if
-    any damage is left.
+    1 if any damage is left.
     """
     with progress_bars() as progress:
         result = sns_fast.verify(**options, progress=progress)
@@ -221,12 +217,10 @@ def audit(store: str, out: str | None, as_json: bool, **options: Any) -> None:
     """Check the recordings that a data set is made of.
 
     It lists each label's devices and power, the recordings that may have a wrong label, and the
-    labels
-    that are hard to tell apart.
+    labels that are hard to tell apart.
 
     MIXTURES is a folder of measured mixtures of the same appliances. If you give it, they are
-    compared
-    with sums of the store's signatures.
+    compared with sums of the store's signatures.
     """
     out = out or reports.named_after(store, "audit", ".html")
     with progress_bars() as progress:
@@ -276,8 +270,7 @@ def plot(store: str, out: str | None, overwrite: bool, **options: Any) -> None:
     """Draw a mixture, signatures, a recording or a home.
 
     A data set gives one example, with its spectrogram and the current of each load. A library gives
-    the
-    V-I curves of its labels, and a store of homes gives the power of one home.
+    the V-I curves of its labels, and a store of homes gives the power of one home.
     """
     out = out or reports.picture_name(store, **options)
     sns_fast.plot(store, out, **options, overwrite=overwrite)

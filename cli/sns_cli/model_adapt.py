@@ -20,10 +20,8 @@ def adapt(sources: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Teach RUN the devices of one home.
 
     It needs a recording or two of each device. A SOURCE is anything that `sns-fast generate` reads.
-    If
-    a recording is of the whole home, its manifest gives the start and the end of the device's run.
-    The
-    labels may be new ones, and the model keeps all its old labels.
+    If a recording is of the whole home, its manifest gives the start and the end of the device's
+    run. The labels may be new ones, and the model keeps all its old labels.
     """
     require_extra()
     with progress_bars() as progress:

@@ -19,8 +19,7 @@ def export(as_json: bool, **options: Any) -> None:
     """Write the model of RUN as one ONNX file.
 
     The file runs without sns-fast, and takes batches of any size. Its answers are checked against
-    those
-    of PyTorch as it is written.
+    those of PyTorch as it is written.
     """
     require_extra()
     show_result(sns_models.export(**options), as_json)

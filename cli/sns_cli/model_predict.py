@@ -83,8 +83,8 @@ def predict(files: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Find the appliances in a recording or a meter's export.
 
     A waveform model reads a recording of voltage and current, and says when each appliance ran.
-    With -
-    as FILE, it follows standard input, and prints a line of JSON whenever a load starts or stops.
+    With - as FILE, it follows standard input, and prints a line of JSON whenever a load starts or
+    stops.
 
     A power model reads a meter's export as `sns-fast power import` does, or a house of a store. It
     gives the kWh of each appliance on each day. With --join, it reads several files as one house.

@@ -57,14 +57,11 @@ def sweep(as_json: bool, **options: Any) -> None:
     """Compare several models on STORE.
 
     Each model is trained and scored for each seed and fold, and the results are written as tables
-    for a
-    paper. A MODEL is a name from `models list`, or your own network as FILE.py:CLASS. If the
-    command is
-    interrupted, run it again, and it goes on from where it stopped.
+    for a paper. A MODEL is a name from `models list`, or your own network as FILE.py:CLASS. If the
+    command is interrupted, run it again, and it goes on from where it stopped.
 
     Without --folds, a sweep of conv, gru and tcn follows the thresholding paper by default. It uses
-    the
-    methods mp,vs,at and the weights 0,0.5,1.
+    the methods mp,vs,at and the weights 0,0.5,1.
     """
     require_extra()
     with progress_bars() as progress:

@@ -75,14 +75,11 @@ def import_(as_json: bool, **options: Any) -> None:
     """Read the meters of houses into one store.
 
     A SOURCE is a folder of UK-DALE or REDD, an HDF5 file of NILMTK, a table, a folder of tables, or
-    the
-    word simulated. A table is a CSV, Parquet or Feather file, such as one of REFIT.
+    the word simulated. A table is a CSV, Parquet or Feather file, such as one of REFIT.
 
     The columns of a table are recognised from its header. If that is not enough, the error names
-    the
-    option to add. If a table has a row for each reading of each entity, give an entity's name as
-    the
-    COLUMN. With --join, a file's name can be the COLUMN too.
+    the option to add. If a table has a row for each reading of each entity, give an entity's name
+    as the COLUMN. With --join, a file's name can be the COLUMN too.
     """
     with progress_bars() as progress:
         summary = sns_fast.import_power(**options, progress=progress)

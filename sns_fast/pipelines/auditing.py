@@ -31,9 +31,8 @@ def audit(
     """Check the recordings that a data set is made of, so that you can decide whether to trust it.
 
     The audit describes each label. It finds the recordings that may have a wrong label, and the
-    labels
-    that are hard to tell apart. If you have measured mixtures, it also checks that sums of single
-    recordings look like them.
+    labels that are hard to tell apart. If you have measured mixtures, it also checks that sums of
+    single recordings look like them.
 
     Args:
         store: A data set or a library, as a path or as a `Dataset` or `Library`.

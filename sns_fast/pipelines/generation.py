@@ -47,10 +47,8 @@ def normalize(
     """Turn recordings into a library of signatures.
 
     Each recording is checked, and is resampled so that all have the same sample rate, mains
-    frequency
-    and voltage. The library, or its store, can then be the source of any number of data sets, and
-    this
-    work is not repeated.
+    frequency and voltage. The library, or its store, can then be the source of any number of data
+    sets, and this work is not repeated.
 
     Args:
         sources: The recordings, in any form that `generate` takes. By default, simulated recordings
@@ -113,8 +111,7 @@ def plan(
     """Plan the data set that `generate` would write, and keep it in memory.
 
     Nothing is written. Each example is computed when you index it, and has the same values as in
-    the
-    store. So even a very large data set takes no space on disk.
+    the store. So even a very large data set takes no space on disk.
 
     Args:
         sources: The recordings, in any form that `generate` takes. By default, simulated recordings
@@ -187,10 +184,8 @@ def generate(
     """Write a data set of labelled mixtures to a Zarr store.
 
     The recordings are normalised, divided into splits, and added up at random into mixtures. The
-    values
-    depend only on the sources, the settings and the seed. If a call is interrupted, the same call
-    goes
-    on from where it stopped.
+    values depend only on the sources, the settings and the seed. If a call is interrupted, the same
+    call goes on from where it stopped.
 
     Args:
         out: The store to write: a folder, or a URL that starts with s3:// or gs://.

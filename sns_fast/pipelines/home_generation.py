@@ -85,8 +85,7 @@ def generate_homes(
 
     A home is hours or days of current, with the true power of each appliance in every second. Its
     appliances are your recordings, and they run when those of a real or simulated house did. If a
-    call
-    is interrupted, the same call goes on from where it stopped.
+    call is interrupted, the same call goes on from where it stopped.
 
     Args:
         out: The store to write: a folder, or a URL that starts with s3:// or gs://.
@@ -124,8 +123,7 @@ def generate_homes(
 
     Examples:
         Make six hours of a home whose devices are all from the test split of a data set. A model
-        that
-        was trained on that data set has met none of them.
+        that was trained on that data set has met none of them.
 
         >>> import sns_fast
         >>> summary = sns_fast.generate_homes(

@@ -47,10 +47,9 @@ def plot(
     """Draw a mixture, the signatures of a label, one recording or a home.
 
     What is drawn depends on `data`. A data set gives one example, with its spectrogram and the
-    current
-    of each load. A library gives the V-I curves of every label. A store of homes gives the power of
-    one
-    home. With `label` or `recording`, any of them gives a picture of that label or recording.
+    current of each load. A library gives the V-I curves of every label. A store of homes gives the
+    power of one home. With `label` or `recording`, any of them gives a picture of that label or
+    recording.
 
     Args:
         data: The path of a store, or a `Dataset`, a `Library` or `Homes`. With `recording`, it may

@@ -66,8 +66,7 @@ def store_to_resume(files: Files, header: Header) -> StoreReader | None:
 
     Another processor may round a few samples the other way, and a source may have been renamed. The
     run then goes on with the stored signatures, so that all shards agree. The result is None if
-    there
-    is no such store, or if its signatures cannot be read.
+    there is no such store, or if its signatures cannot be read.
     """
     attributes = attributes_of_target(files)
     if not attributes or attributes.get("fingerprint") == header.fingerprint():

@@ -77,8 +77,7 @@ def verify(
     """Check that a store is intact, and repair it if you ask for that.
 
     Every shard is read. Every example is computed again from its recipe, and is compared bit for
-    bit
-    with the stored one. In a store of homes, the current and the power are compared with the
+    bit with the stored one. In a store of homes, the current and the power are compared with the
     events.
 
     Args:

@@ -188,8 +188,7 @@ def tune_threshold(
 
     Many thresholds often score almost the same, and then chance decides which is the very best. So
     thresholds count as equally good if their scores differ by little, and by no more than chance
-    can
-    explain. The middle one of these is returned.
+    can explain. The middle one of these is returned.
 
     Args:
         truth: An array of shape (examples, labels) that is 1 where a label is on, and 0 elsewhere.

@@ -46,8 +46,7 @@ def score(
     """Score predictions in the same way as `models evaluate` does.
 
     It scores either the labels of mixtures or the power of a house's appliances. The type of
-    `truth`
-    decides which: an array means mixtures, and a `Household` or a mapping means a house.
+    `truth` decides which: an array means mixtures, and a `Household` or a mapping means a house.
 
     Args:
         truth: For mixtures, an array of shape (examples, labels) that is 1 where a label is on and

@@ -77,10 +77,8 @@ class Normalization(Section):
     """The settings by which a recording becomes a signature. They are the table `normalize`.
 
     The last three switches are steps that the COLD paper does not have. They are off in this class,
-    and
-    the preset "default" turns them on. So a run whose stored settings lack them still reads
-    recordings
-    as it did in training.
+    and the preset "default" turns them on. So a run whose stored settings lack them still reads
+    recordings as it did in training.
 
     Attributes:
         max_thd: The most total harmonic distortion of the voltage that a recording may have.

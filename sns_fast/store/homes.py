@@ -237,10 +237,8 @@ class Home:
         """Make recordings of this home's devices, from signatures that no home plays.
 
         Use them to teach a model the devices, as `sns_models.adapt` does. Each recording is of one
-        device
-        alone, with the size and the grid that it has in this home. It has a second of silence
-        before and
-        after its run.
+        device alone, with the size and the grid that it has in this home. It has a second of
+        silence before and after its run.
 
         Args:
             seconds: The length of the run, including its start.

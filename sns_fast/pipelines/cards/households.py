@@ -129,8 +129,7 @@ def _place_of(house: str, kind: str, header: PowerHeader) -> str:
     """Choose the path at which the reader is asked to put a house's files.
 
     If several sources had a house of one name, the store calls it SOURCE/HOUSE. That source must
-    then
-    keep its name. All other houses can share one folder.
+    then keep its name. All other houses can share one folder.
     """
     source, slash, _ = house.partition("/")
     if not slash or header.config.get("join") or header.config.get("house_column"):

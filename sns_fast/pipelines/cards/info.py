@@ -50,10 +50,8 @@ def data_card(store: PathName) -> str:
     """Write a data card, which is the description to publish together with a store.
 
     The card gives the sources and how to cite them, the labels, the splits and the limits. It ends
-    with
-    the commands and the configs that make the store again. It holds no path from your machine,
-    apart
-    from the names of the store and of its sources.
+    with the commands and the configs that make the store again. It holds no path from your machine,
+    apart from the names of the store and of its sources.
 
     Args:
         store: A finished store of any kind.
