@@ -37,9 +37,9 @@ def draw_excerpts(excerpts: list[Excerpt]) -> Figure:
 
 def _draw_status(axes: Any, time: FloatArray, rows: dict[str, Float32Array]) -> None:
     for row, (status, colour) in enumerate(zip(rows.values(), ("black", "C1"), strict=True)):
-        axes.fill_between(
-            time, row - 0.4, row - 0.4 + 0.8 * (status == 1), step="post", color=colour, linewidth=0
-        )
+        bottom = row - 0.4
+        top = np.where(status == 1, bottom + 0.8, bottom)
+        axes.fill_between(time, bottom, top, step="post", color=colour, linewidth=0)
     axes.set(ylim=(1.5, -0.5))
     axes.set_yticks(range(len(rows)), list(rows), size=8)
 

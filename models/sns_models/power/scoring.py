@@ -126,8 +126,10 @@ def excerpts_of(outputs: Outputs, facts: PowerFacts) -> list[Excerpt]:
         if not known.any():
             continue
         # Only the truth is used, so that the choice cannot flatter the model. If the appliance is
-        # never ON, the small weight of `known` still finds hours that have readings.
-        counts = np.add.reduceat((outputs.status[:, column] == 1) + 1e-6 * known, starts)
+        # never ON, the small weight of each known sample still finds hours with readings.
+        weights = np.where(known, 1e-6, 0.0)
+        weights[outputs.status[:, column] == 1] += 1
+        counts = np.add.reduceat(weights, starts)
         activity = np.convolve(counts, np.hanning(_EXCERPT_STEPS + 1))[_EXCERPT_STEPS // 2 :]
         first = max(int(activity.argmax()) * step - size // 2, 0)
         shown = np.arange(first, min(first + size, len(outputs.aggregate)))
