@@ -1,7 +1,7 @@
 """`evaluate` and `predict`, which serve every kind of model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -76,7 +76,7 @@ def evaluate(
         scores.save(report, overwrite=overwrite)
     elif report:
         try:
-            scores.save(run.path / _report_name(data, split, method), overwrite=overwrite)
+            scores.save(run.path / _report_name(data, options), overwrite=overwrite)
         except RunError as error:
             scores.notes.append(f"No report was written ({error}). --report names another place.")
     return scores
@@ -157,15 +157,17 @@ def _training_data(run: Run) -> str:
     return where
 
 
-def _report_name(data: PathName | None, split: str | None, method: str | None) -> str:
-    """A name that shows what was scored, so that reports on other data do not replace it."""
+def _report_name(data: PathName | None, options: Mapping[str, Any]) -> str:
+    """A name that shows what was scored and how, so that a report on something else is kept."""
     parts = ["report"]
     if data is not None:
         place = Path(data).resolve()
-        name = place.parent.name if place.stem.lower() == "manifest" else place.stem
-        parts.append(re.sub(r"\W+", "_", name))
-    parts += [part for part in (split, method) if part and part != "test"]
-    return "-".join(parts) + ".html"
+        parts.append(place.parent.name if place.stem.lower() == "manifest" else place.stem)
+    if options["split"] and options["split"] != "test":
+        parts.append(options["split"])
+    parts += [str(options[key]) for key in ("method", "home") if options.get(key)]
+    parts += [key for key in ("adapt", "generation") if options.get(key)]
+    return "-".join(re.sub(r"\W+", "_", part) for part in parts) + ".html"
 
 
 @contextmanager

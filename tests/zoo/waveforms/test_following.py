@@ -512,6 +512,17 @@ def test_homes_are_scored_as_their_waveforms_are_predicted(ear, homes):
     assert min(after.f1, after.energy_assigned, after.events_found, after.events_right) > 0.9
 
 
+def test_each_way_of_scoring_homes_keeps_its_own_report(ear, homes, tmp_path):
+    ear = replace(ear, path=tmp_path)
+    for options in ({}, {"home": "home_1"}, {"home": "home_1", "adapt": True}):
+        sns_models.evaluate(ear, homes, **options)
+    assert {report.name for report in tmp_path.glob("*.html")} == {
+        "report-homes.html",
+        "report-homes-home_1.html",
+        "report-homes-home_1-adapt.html",
+    }
+
+
 def test_the_scores_of_homes_follow_their_definitions(ear, homes, tmp_path):
     ear.network.orders.data[:2] = torch.tensor([5.0, 3.0])  # the pump is a fan; the fan is nothing
     ear = replace(ear, facts=ear.facts.model_copy(update={"states": None}))
