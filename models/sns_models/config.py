@@ -9,6 +9,7 @@ from pydantic import Field, create_model
 from sns_fast import ConfigError
 from sns_fast.toolkit import ConfigLike, Section, config_differences, load_settings
 from sns_models.finding import FoundModel, ModelLike, find_model
+from sns_models.power.config import PowerConfig
 from sns_models.settings import RunConfig
 
 # These keys only say how the steps are executed, so a run may change them whenever it resumes.
@@ -133,7 +134,24 @@ def _merge_layers(model: FoundModel, config: ConfigLike, **options: Any) -> RunC
         def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
             return _defaults_of(model, given)
 
-    return load_settings(_with_network(Defaults, model), config, **options)
+    merged = load_settings(_with_network(Defaults, model), config, **options)
+    if isinstance(merged, PowerConfig) and merged.targets.masked:
+        _check_masking(model, merged)
+    return merged
+
+
+def _check_masking(model: FoundModel, config: PowerConfig) -> None:
+    """Hidden samples are NaN, so only a model that masks by default is known to take them."""
+    if not model.config.get("targets", {}).get("masked"):
+        raise ConfigError(
+            f"{model.name} cannot read a window with hidden samples, so leave out targets.masked. "
+            "It is for bert4nilm, and for a network of your own that has it in its defaults"
+        )
+    if config.data.centred:
+        raise ConfigError(
+            "targets.masked needs data.centred = false, because the mean of a window would "
+            "include its hidden samples"
+        )
 
 
 def _defaults_of(model: FoundModel, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -103,12 +103,6 @@ class PowerConfig(RunConfig):
     data: Data = Data()
     targets: Targets = Targets()
 
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if self.targets.masked and self.data.centred:
-            raise ValueError("targets.masked is for bert4nilm, whose windows are not centred")
-        return self
-
     def ignored(self) -> dict[tuple[str, str], str]:
         found, targets = super().ignored(), self.targets
         found["training", "validation_examples"] = "all of the validation part is scored"

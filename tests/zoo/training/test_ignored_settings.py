@@ -32,6 +32,29 @@ def test_a_key_without_an_effect_is_refused(model, config, key):
         load_run_config(model, config)
 
 
+@pytest.mark.parametrize("model", ["conv", "gru", "tcn", "seq2point"])
+@pytest.mark.parametrize("centred", [True, False])
+def test_masking_is_refused_before_any_data_is_read(model, centred, tmp_path):
+    config = {"targets": {"masked": 0.25}, "data": {"centred": centred}}
+    with pytest.raises(sns_fast.ConfigError, match=f"{model} cannot read a window with hidden"):
+        sns_models.train(model, tmp_path / "absent.zarr", tmp_path / "run", config=config)
+    assert not any(tmp_path.iterdir())
+
+
+class Masking(sns_models.PowerNetwork):
+    defaults = {"targets": {"masked": 0.25}, "data": {"centred": False}}
+
+    def forward(self, aggregate):
+        return aggregate.nan_to_num(), aggregate.nan_to_num()
+
+
+@pytest.mark.parametrize("model", ["bert4nilm", Masking])
+def test_a_model_that_masks_takes_another_share_but_no_centring(model):
+    assert load_run_config(model, {"targets": {"masked": 0.5}}).targets.masked == 0.5
+    with pytest.raises(sns_fast.ConfigError, match=r"needs data\.centred = false"):
+        load_run_config(model, {"data": {"centred": True}})
+
+
 @pytest.mark.parametrize("model", sns_models.MODELS)
 def test_a_models_own_settings_written_out_are_accepted(model):
     own = load_run_config(model).model_dump()
