@@ -33,7 +33,7 @@ model_option = click.option(
 preset_option = click.option(
     "--preset",
     metavar="NAME",
-    help="For a power model, the settings to start from: ukdale or paper.",
+    help="For a power model, the settings to start from: refit, ukdale or paper.",
 )
 generation_option = click.option(
     "--generation",
