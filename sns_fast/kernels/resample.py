@@ -42,22 +42,27 @@ def resample_cpu(
             for a point that lies p / phases of a sample past the tap `taps // 2 - 1`.
         out: Receives the cycles, of shape (cycles, samples in a cycle).
     """
-    phases, taps = len(table) - 1, table.shape[1]
-    edge = np.empty(taps, np.float32)
+    phases, taps, samples = len(table) - 1, table.shape[1], out.shape[1]
+    edge, blends = np.empty(taps, np.float32), np.empty(samples, np.float32)
+    shifts, rows = np.empty(samples, np.int32), np.empty(samples, np.int32)
     for cycle in range(len(out)):
-        period = end[cycle] - begin[cycle]
-        step = period / out.shape[1]
-        for sample in range(out.shape[1]):
-            position = begin[cycle] + sample * step
+        start, period = begin[cycle], end[cycle] - begin[cycle]
+        step, origin = period / samples, np.floor(start)
+        # The positions have a loop of their own, in 32 bits, so that it uses vector instructions.
+        for sample in range(samples):
+            position = start + np.int32(sample) * step
             whole = np.floor(position)
             phase = (position - whole) * phases
-            row = min(int(phase), phases - 1)
-            first = int(whole) - taps // 2 + 1
+            row = min(np.floor(phase), phases - 1.0)
+            shifts[sample], rows[sample], blends[sample] = whole - origin, row, phase - row
+        earliest = int(origin) - taps // 2 + 1
+        for sample in range(samples):
+            first, lower, blend = earliest + shifts[sample], rows[sample], blends[sample]
             if 0 <= first <= len(signal) - taps:
-                out[cycle, sample] = blended_dot(signal, first, table, row, taps, phase - row)
+                out[cycle, sample] = blended_dot(signal, first, table, lower, taps, blend)
             else:
                 _extend(signal, first, period, edge)
-                out[cycle, sample] = blended_dot(edge, 0, table, row, taps, phase - row)
+                out[cycle, sample] = blended_dot(edge, 0, table, lower, taps, blend)
 
 
 @kernel

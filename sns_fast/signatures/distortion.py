@@ -13,7 +13,7 @@ import numpy as np
 
 from sns_fast.base.units import Cycles, Float32Array, Float64Array, FloatArray, Radians, Samples
 from sns_fast.kernels.undistort import read_displaced, undistort_cycles
-from sns_fast.signatures.phase import resample
+from sns_fast.signatures.phase import finish_table, resample
 
 _STRETCH: Cycles = 250  # The voltage's shape is measured once in each stretch of this length.
 _MEASURED: Cycles = 32  # It is measured on so many cycles of the stretch.
@@ -74,7 +74,9 @@ class DistortionFilter:
                 corrections.append(_correction_for(shape))
         self._last_correction = corrections[-1]
         supplies = np.array(corrections, np.float32)
-        places = np.interp(np.arange(len(cycles)), knots, np.arange(len(knots)))
+        places = np.zeros(len(cycles))
+        if len(knots) > 1:
+            places = np.interp(np.arange(len(cycles)), knots, np.arange(len(knots)))
         out = np.empty_like(cycles)
         undistort_cycles(*_extended(cycles), supplies, places, _interpolator(), out)
         return out
@@ -100,7 +102,9 @@ class DistortionFilter:
         powered = np.flatnonzero(level > _POWERED * level.max(initial=0))
         if not len(powered):
             return knots, shapes
-        for stretch in np.array_split(powered, math.ceil(len(powered) / _STRETCH)):
+        count = math.ceil(len(powered) / _STRETCH)
+        stretches = np.array_split(powered, count) if count > 1 else [powered]
+        for stretch in stretches:
             chosen = stretch[:: math.ceil(len(stretch) / _MEASURED)]
             volts = resample(voltage, peaks[chosen], peaks[chosen + 1], self._cycle)
             volts /= level[chosen, None].astype(np.float32)
@@ -185,4 +189,4 @@ def _interpolator() -> Float32Array:
     """A Kaiser-windowed sinc, which gives back the samples themselves at whole offsets."""
     distance = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(_PHASES + 1)[:, None] / _PHASES
     table = np.sinc(distance) * np.i0(_KAISER_BETA * np.sqrt(1 - (2 * distance / _TAPS) ** 2))
-    return np.asarray(table / table.sum(axis=1, keepdims=True), np.float32)
+    return finish_table(table)

@@ -10,10 +10,11 @@ from typing import TypeAlias
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sns_fast.base.units import Float32Array, Float64Array, FloatArray, Hertz, IntArray, Samples
+from sns_fast.base.units import Float32Array, Float64Array, FloatArray, Hertz, Samples
+from sns_fast.kernels.locking import spread_windows, unwrap_turns, usual_gap
 from sns_fast.kernels.measure import correlate, mean_and_spread, rising_edges
 from sns_fast.kernels.resample import resample_cpu
-from sns_fast.kernels.simd import FLOAT_LANES
+from sns_fast.kernels.simd import FLOAT_LANES, aligned_bytes
 from sns_fast.recordings.source import Dropped, Reason
 
 ResampleKernel: TypeAlias = Callable[
@@ -68,41 +69,40 @@ def track_phase(voltage: Float32Array, rate: Hertz, *, through_dropouts: bool = 
     edges = rising_edges(voltage, mean - spread / 2, mean + spread / 2)
     if len(edges) < _FEWEST_EDGES:
         return _fit_few_cycles(voltage, rate, len(edges))
-    period = _period(np.diff(edges))
+    period = usual_gap(edges)  # It need only be good enough to demodulate.
     _check_period(period, rate)
-    # A Hann window of two cycles has a null at DC and at every harmonic.
+    cosine, sine = _window(period)
+    starts = spread_windows(len(voltage), len(cosine), period)
+    phasors = np.empty(len(starts), np.complex128)
+    correlate(voltage, starts, cosine, sine, phasors)
+
+    amplitude, angles = np.abs(phasors), np.angle(phasors)
+    knots, turns, slips, slip_range = unwrap_turns(angles, starts, len(cosine), period)
+    centres = knots[1:-1]
+    if not through_dropouts:
+        _refuse_dropouts(amplitude, centres / rate)
+    glitches = np.empty(0)
+    if slip_range > _GLITCH_TURNS:
+        jumps = np.abs(slips - _running_median(slips)) > _GLITCH_TURNS
+        glitches = centres[:-1][jumps] + period / 2
+
+    whole = np.arange(math.ceil(turns[0]), math.floor(turns[-1]) + 1, dtype=np.float64)
+    peaks = np.interp(whole, turns, knots)
+    return Phase(peaks, np.interp(peaks, centres, amplitude), glitches)
+
+
+@lru_cache(maxsize=32)
+def _window(period: float) -> tuple[Float32Array, Float32Array]:
+    """A cosine and a sine under a Hann window of two cycles.
+
+    That has a null at DC and at every harmonic. A period is a ratio of whole numbers, so the same
+    few come again and again in the blocks of a stream.
+    """
     width = math.ceil(2 * period)
     angle = (np.arange(width) - (width - 1) / 2) * (2 * np.pi / period)
     hann = (1 + np.cos(angle / 2)) / period
-    count = math.ceil((len(voltage) - width) / period) + 1
-    starts = np.arange(count) * (len(voltage) - width) // (count - 1)
-    phasors = np.empty(count, np.complex128)
     cosine, sine = np.array([hann * np.cos(angle), hann * np.sin(angle)], np.float32)
-    correlate(voltage, starts, cosine, sine, phasors)
-
-    centres = starts + (width - 1) / 2
-    amplitude, turns = np.abs(phasors), np.angle(phasors) / (2 * np.pi)
-    if not through_dropouts:
-        _refuse_dropouts(amplitude, centres / rate)
-    # The angles repeat with each turn. They are unwrapped by adding up the turns that are expected
-    # between two windows, and the slip against those, which is under half a turn.
-    expected = (starts[1:] - starts[:-1]) / period
-    slip = (turns[1:] - turns[:-1] - expected + 0.5) % 1 - 0.5
-    turns[1:] = turns[0] + np.cumsum(expected + slip)
-    glitches = np.empty(0)
-    if slip.max() - slip.min() > _GLITCH_TURNS:
-        jumps = np.abs(slip - _running_median(slip)) > _GLITCH_TURNS
-        glitches = centres[:-1][jumps] + period / 2
-
-    # No window is centred on the first or the last cycle, so the nearest frequency is used there.
-    knots = np.concatenate([[-0.5], centres, [len(voltage) + 0.5]])
-    before = turns[0] - (centres[0] - knots[0]) * (turns[1] - turns[0]) / (starts[1] - starts[0])
-    after = turns[-1] + (knots[-1] - centres[-1]) * (turns[-1] - turns[-2]) / (
-        starts[-1] - starts[-2]
-    )
-    whole = np.arange(math.ceil(before), math.floor(after) + 1)
-    peaks = np.interp(whole, np.concatenate([[before], turns, [after]]), knots)
-    return Phase(peaks, np.interp(peaks, centres, amplitude), glitches)
+    return cosine, sine
 
 
 def resample(
@@ -134,7 +134,15 @@ def _filter_table(log_step: int) -> Float32Array:
     distance = np.arange(taps) - (taps // 2 - 1) - np.arange(phases + 1)[:, None] / phases
     inside = np.maximum(1 - (distance / reach) ** 2, 0)
     table = np.sinc(2 * _CUTOFF * distance / step) * (np.i0(_KAISER_BETA * np.sqrt(inside)) - 1)
-    return np.asarray(table / table.sum(axis=1, keepdims=True), np.float32)
+    return finish_table(table)
+
+
+def finish_table(table: FloatArray) -> Float32Array:
+    """A filter's table as the kernels read it, with a gain of one in each row."""
+    # Vectors are read faster if none of them straddles two lines of the cache.
+    aligned = aligned_bytes(4 * table.size).view(np.float32).reshape(table.shape)
+    aligned[:] = table / table.sum(axis=1, keepdims=True)
+    return aligned
 
 
 def _fit_few_cycles(voltage: Float32Array, rate: Hertz, edges: int) -> Phase:
@@ -180,15 +188,6 @@ def _fundamental(cycle: Float32Array, period: float) -> complex:
     waves = np.array([np.cos(angle), -np.sin(angle), np.ones(len(cycle))])
     real, imaginary, _ = np.linalg.solve(waves @ waves.T, waves @ cycle)
     return complex(real, imaginary)
-
-
-def _period(gaps: IntArray) -> float:
-    """The mean length of a cycle in samples, from the `gaps` between rising edges.
-
-    Gaps that are unlike the others are left out. The result need only be good enough to demodulate.
-    """
-    typical = np.sort(gaps)[len(gaps) // 2]
-    return float(gaps[np.abs(gaps - typical) <= 1 + typical // 25].mean())
 
 
 def _check_period(period: float, rate: Hertz) -> None:

@@ -31,7 +31,7 @@ def read_cycles(
         without the offset, of shape (cycles,); and the offset.
     """
     cycles = resample(current, peaks[:-1], peaks[1:], cycle, kernel)
-    means, spreads = cycles.mean(axis=1), np.empty(len(cycles))
+    means, spreads = cycles.sum(axis=1) / cycle, np.empty(len(cycles))
     cycle_spreads(current, peaks, spreads)
     offset = sensor_offset(cycles, means, idle=spreads < on_threshold / 2)
     # A reading that does not alternate at all is no load, whatever its level.

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from sns_fast.base.errors import SourceError
-from sns_fast.base.units import Float32Array, FloatArray, Hertz, PathName, Seconds
+from sns_fast.base.units import Array, Float32Array, FloatArray, Hertz, PathName, Samples, Seconds
+from sns_fast.kernels.locking import zero_missing
 from sns_fast.kernels.resample import scale_to_grid
 from sns_fast.recordings.blocks import read_blocks
 from sns_fast.recordings.decode import SUFFIXES, WaveformFile
@@ -75,18 +76,18 @@ class Locker:
         self._order, self._flow = ChannelOrder(settings), PowerFlow(settings)
         self._distortion = DistortionFilter(settings.cycle)
         self._latest = Waveform(np.empty(0), np.empty(0), settings.rate)
-        self._held: list[Float32Array] = [np.empty((2, 0), np.float32)]
-        self._count = 0  # So many samples are held.
+        self._held = np.empty((2, 0), np.float32)  # The voltage and the current of the next block.
+        self._count = 0  # So many of its samples have come.
         self._first = 0  # The number of the first of them.
         self._resume: float | None = None  # The peak, in samples, at which the last block ended.
-        self._period: float | None = None
+        self._mains_peaks: FloatArray | None = None  # Those of the last block with a voltage.
         self._fault: Dropped | None = None
         self._truncated = False
 
     @property
     def no_mains(self) -> str | None:
         """Why no block so far had a mains voltage, or None if one had."""
-        if self._period is None and self._fault is not None:
+        if self._mains_peaks is None and self._fault is not None:
             return f"{self._fault.reason}: {self._fault.detail}"
         return None
 
@@ -108,18 +109,18 @@ class Locker:
             )
         self._latest = piece
         self._truncated |= piece.truncated
-        with np.errstate(over="ignore"):
-            self._held.append(np.array([piece.voltage, piece.current], np.float32))
-        self._count += len(piece.voltage)
         step = math.ceil(self._block * piece.rate)
         size = step + math.ceil(2 * _OVERLAP * piece.rate)
-        if self._count < size:
-            return []
-        held, blocks = np.concatenate(self._held, axis=1), []
-        while held.shape[1] >= size:
-            blocks.append(self._lock(held[:, :size], step))
-            held, self._first = held[:, step:], self._first + step
-        self._held, self._count = [held.copy()], held.shape[1]
+        blocks, taken = [], 0
+        while taken < len(piece.voltage):
+            end = min(taken + size - self._count, len(piece.voltage))
+            self._hold(piece.voltage[taken:end], piece.current[taken:end], size)
+            taken = end
+            if self._count == size:
+                blocks.append(self._lock(step))
+                self._count, self._first = size - step, self._first + step
+                for channel in self._held:
+                    channel[: size - step] = channel[step:size]
         return blocks
 
     def close(self) -> LockedBlock:
@@ -131,20 +132,26 @@ class Locker:
         Raises:
             Dropped: If the whole recording had no mains voltage.
         """
-        return self._lock(np.concatenate(self._held, axis=1), None)
+        return self._lock(None)
 
-    def _lock(self, channels: Float32Array, step: int | None) -> LockedBlock:
-        """The next block begins `step` samples into `channels`. The last has no step."""
-        settings, rate, last = self._settings, self._latest.rate, step is None
-        piece = self._order.sort(replace(self._latest, voltage=channels[0], current=channels[1]))
-        with np.errstate(over="ignore"):
-            voltage = piece.voltage * np.float32(piece.voltage_scale)
-            current = piece.current * np.float32(piece.current_scale)
-        finite = np.isfinite(voltage) & np.isfinite(current)
-        missing = 0
-        if not finite.all():
-            voltage[~finite] = current[~finite] = 0
-            missing = int(np.count_nonzero(~finite[:step]))
+    @np.errstate(over="ignore")
+    def _hold(self, voltage: Array, current: Array, size: Samples) -> None:
+        """Add samples to the next block, which will have `size` of them."""
+        first, end = self._count, self._count + len(voltage)
+        if end > self._held.shape[1]:
+            larger = np.empty((2, min(2 * end, size)), np.float32)
+            larger[:, :first] = self._held[:, :first]
+            self._held = larger
+        self._held[0, first:end], self._held[1, first:end] = voltage, current
+        self._count = end
+
+    def _lock(self, step: Samples | None) -> LockedBlock:
+        """Lock what is held. The next block begins `step` samples into it. The last has no step."""
+        settings, latest, last = self._settings, self._latest, step is None
+        rate, held = latest.rate, self._held[:, : self._count]
+        piece = Waveform(held[0], held[1], rate, latest.voltage_scale, latest.current_scale)
+        voltage, current = self._order.sort(piece)
+        missing = zero_missing(voltage, current, step or self._count)
 
         phase = self._phase(voltage, last)
         begin = 0
@@ -182,12 +189,16 @@ class Locker:
         except Dropped as fault:
             # An outage is part of the recording, unless there is nothing else.
             self._fault = self._fault or fault
-            if last and self._period is None:
+            if self._mains_peaks is not None:
+                period = _middle(np.diff(self._mains_peaks))
+            elif last:
                 raise self._fault from None
+            else:
+                period = rate / self._settings.frequency
             first = 0 if self._resume is None else self._resume - self._first
-            peaks = np.arange(first, len(voltage), self._period or rate / self._settings.frequency)
+            peaks = np.arange(first, len(voltage), period)
             return Phase(peaks, np.zeros(len(peaks)), peaks[:0])
-        self._period = _middle(phase.peaks[1:] - phase.peaks[:-1])
+        self._mains_peaks = phase.peaks
         return phase
 
 

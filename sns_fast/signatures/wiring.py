@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sns_fast.base.units import Amperes, Array, Float32Array, FloatArray, Hertz, Seconds, Volts
+from sns_fast.kernels.locking import count_directions, multiply
 from sns_fast.kernels.measure import mean_and_spread
 from sns_fast.recordings.source import Dropped, Reason, Waveform
 from sns_fast.settings.config import Normalization
@@ -86,25 +87,31 @@ class ChannelOrder:
         self._scales: tuple[float, float] | None = None
         self._rms: Volts | None = None
 
-    def sort(self, piece: Waveform) -> Waveform:
-        """The piece with its channels in order. Raises `Dropped` if their order is in doubt."""
+    def sort(self, piece: Waveform) -> tuple[Float32Array, Float32Array]:
+        """The volts and the amperes of a piece whose channels are float32, as new arrays.
+
+        Raises:
+            Dropped: If the order of the channels is in doubt.
+        """
         if self._scales is not None:
             piece = _exchange(piece, *self._scales)
-        if self._rms is not None and len(piece.voltage):
-            rms = mean_and_spread(_scaled(piece.voltage, piece.voltage_scale))[1]
-            if abs(rms / self._rms - 1) < _SAME_LEVEL:
-                return piece
-        found = self._examine(piece)
-        if found is None:
-            return piece
-        mains, exchanged = found
-        if exchanged is not None:
-            if self._rms is not None:
-                raise MaybeSwapped(Reason.NOT_MAINS, "the mains moves to the other channel")
-            self.swapped, self._scales = True, (exchanged.voltage_scale, exchanged.current_scale)
-            piece = _exchange(piece, *self._scales)
-        self._rms = mains.rms
-        return piece
+        voltage = multiply(piece.voltage, float(piece.voltage_scale))
+        if not self._is_same_mains(voltage) and (found := self._examine(piece)):
+            mains, exchanged = found
+            if exchanged is not None:
+                if self._rms is not None:
+                    raise MaybeSwapped(Reason.NOT_MAINS, "the mains moves to the other channel")
+                self.swapped = True
+                self._scales = exchanged.voltage_scale, exchanged.current_scale
+                piece = _exchange(piece, *self._scales)
+                voltage = multiply(piece.voltage, float(piece.voltage_scale))
+            self._rms = mains.rms
+        return voltage, multiply(piece.current, float(piece.current_scale))
+
+    def _is_same_mains(self, voltage: Float32Array) -> bool:
+        if self._rms is None or not len(voltage):
+            return False
+        return abs(mean_and_spread(voltage)[1] / self._rms - 1) < _SAME_LEVEL
 
     def _examine(self, piece: Waveform) -> tuple[Mains, Waveform | None] | None:
         """The result of `_choose` for the piece or, if it has an outage, for its first clean part.
@@ -144,9 +151,9 @@ class PowerFlow:
         """Count `cycles` of amperes, of shape (cycles, samples), whose RMS currents are `rms`."""
         in_phase = cycles @ self._voltage * (2**0.5 / len(self._voltage))
         self._energy += float(in_phase.sum(dtype=np.float64))
-        clear = (rms > _CLEAR_CURRENT) & (np.abs(in_phase) > _CLEAR_POWER_FACTOR * rms)
-        self._drawing += int(np.count_nonzero(clear & (in_phase > 0)))
-        self._feeding += int(np.count_nonzero(clear & (in_phase < 0)))
+        drawing, feeding = count_directions(in_phase, rms, _CLEAR_CURRENT, _CLEAR_POWER_FACTOR)
+        self._drawing += drawing
+        self._feeding += feeding
 
     @property
     def reversed(self) -> bool:
