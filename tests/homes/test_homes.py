@@ -122,7 +122,7 @@ def test_a_homes_devices_are_from_its_split_as_generate_has_it(homes):
     for home in homes.values():
         played = home.events["signature"]
         played = played[played < len(dataset.library)]
-        assert {list(dataset)[side] for side in dataset.signature_split[played]} == {home.split}
+        assert {list(dataset)[number] for number in dataset.signature_split[played]} == {home.split}
         names = {dataset.library.kept[index].device for index in played}
         assert names <= {device.name for device in home.devices.values()}
 
@@ -134,11 +134,11 @@ def test_homes_from_a_data_set_keep_its_splits(schedule, tmp_path, split_by):
     sns_fast.generate(tmp_path / "data.zarr", plain_library(), config=config, seed=3, **options)
     options |= {"schedule": schedule, "days": 0.001, "seed": 8, "split_by": split_by}
     sns_fast.generate_homes(tmp_path / "homes.zarr", tmp_path / "data.zarr", **options)
-    sides = [
+    splits = [
         StoreReader(tmp_path / name).array("signatures/split")
         for name in ("data.zarr", "homes.zarr")
     ]
-    assert np.array_equal(sides[0].read(), sides[1].read())
+    assert np.array_equal(splits[0].read(), splits[1].read())
 
 
 def test_each_device_has_a_recording_that_is_never_played(make, tmp_path):

@@ -83,8 +83,8 @@ def test_a_rescaled_copy_is_kept_beside_its_original(scale, label):
     assert [outcome.file for outcome in library.recordings[7:]] == ["recording 7", "recording 8"]
     for by in ("device", "recording"):
         for seed in range(5):
-            sides = sns_fast.plan(library, split_by=by, seed=seed).signature_split
-            assert sides[0] == sides[6]
+            splits = sns_fast.plan(library, split_by=by, seed=seed).signature_split
+            assert splits[0] == splits[6]
 
 
 @pytest.mark.parametrize("rate", [2000, 10_000])
@@ -126,8 +126,8 @@ def test_the_devices_of_a_copy_and_its_original_stay_together():
     sources = [take(seed, device=f"fan{seed // 2}") for seed in range(12)]
     library = sns_fast.normalize([*sources, replace(FORMS["trimmed"](sources[0]), device="fan5")])
     for seed in range(10):
-        sides = sns_fast.plan(library, seed=seed).signature_split
-        assert len(set(sides[np.isin(library.device, [0, 5])])) == 1
+        splits = sns_fast.plan(library, seed=seed).signature_split
+        assert len(set(splits[np.isin(library.device, [0, 5])])) == 1
 
 
 def test_made_up_loads_with_one_noise_or_none_are_distinct():

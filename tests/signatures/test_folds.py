@@ -27,9 +27,9 @@ def plan(library, seed=0, **split):
     return sns_fast.plan(library, config={"split": split}, seed=seed, examples=50)
 
 
-def devices_in(dataset, side):
-    sides = zip(dataset.library.kept, dataset.signature_split, strict=True)
-    return {recording.device for recording, own in sides if own == side}
+def devices_in(dataset, split):
+    pairs = zip(dataset.library.kept, dataset.signature_split, strict=True)
+    return {recording.device for recording, own in pairs if own == split}
 
 
 @given(
@@ -65,19 +65,19 @@ def test_the_folds_test_each_signature_once(uneven, by):
     assert (tested[lone] == (by == "recording")).all()
     for dataset in datasets:
         assert set(uneven.label[dataset.signature_split == TRAIN]) == {0, 1, 2, 3}
-        for side, split in enumerate(dataset.values()):
+        for number, split in enumerate(dataset.values()):
             used = np.setdiff1d(split.recipes().signature, -1)
-            assert (dataset.signature_split[used] == side).all()
+            assert (dataset.signature_split[used] == number).all()
 
 
 def test_in_every_fold_a_device_and_its_twin_are_on_one_side(uneven):
     validating = []
     for fold in range(4):
         dataset = plan(uneven, folds=4, fold=fold)
-        sides = [devices_in(dataset, side) for side in range(3)]
-        assert sum(map(len, sides)) == len(uneven.devices)
-        assert any({"twelve0", "twelve11"} <= devices for devices in sides)
-        validating.append(frozenset(sides[VALIDATION]))
+        splits = [devices_in(dataset, split) for split in range(3)]
+        assert sum(map(len, splits)) == len(uneven.devices)
+        assert any({"twelve0", "twelve11"} <= devices for devices in splits)
+        validating.append(frozenset(splits[VALIDATION]))
     assert len(set(validating)) == 4
 
 
@@ -97,9 +97,9 @@ def test_pinned_devices_stay_where_they_are_put(uneven, by):
     pins = {"train": ["seven0"], "validation": "SEVEN1", "test": ["one0", "twelve3"]}
     for seed in range(4):
         dataset = plan(uneven, seed, by=by, pins=pins)
-        for side, pinned in enumerate([{"seven0"}, {"seven1"}, {"one0", "twelve3"}]):
-            others = set().union(*(devices_in(dataset, s) for s in range(3) if s != side))
-            assert pinned <= devices_in(dataset, side) - others
+        for split, pinned in enumerate([{"seven0"}, {"seven1"}, {"one0", "twelve3"}]):
+            others = set().union(*(devices_in(dataset, s) for s in range(3) if s != split))
+            assert pinned <= devices_in(dataset, split) - others
 
 
 def test_a_split_with_no_share_holds_its_pins_alone(uneven):

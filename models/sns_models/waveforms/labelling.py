@@ -13,7 +13,7 @@ _TRIAL: Seconds = 3600.0
 """A shorter recording may be a trial, in which people switch devices as they never do otherwise."""
 _NEEDED_IN_A_TRIAL, _NEEDED = 0.3, 0.4  # A label needs this probability.
 _TO_OTHERS = 0.5  # Of what a label loses by the length of a run, this share goes to no label.
-_UNPROVEN = 0.5
+_UNPROVEN = 0.5  # Before a run has ended, so much of a likeness to a taught device counts.
 _VARIED = 0.5  # A run with changes counts so much, for a kind whose power varies.
 
 # These are shares of a current that are anything but power.
@@ -37,6 +37,13 @@ class _Kinship(NamedTuple):
     """The factor on the network's probability."""
     prior: float = 0.0
     """The label's probability, whatever the network says."""
+
+
+_NEARLY_IT = _Kinship(odds=2.0, prior=0.6)
+_NEARLY_ITS_SIZE = _Kinship(odds=2.0)
+_LIKELY_SETTING = _Kinship(odds=0.7, prior=0.6)
+_POSSIBLE_SETTING = _Kinship(odds=0.7)
+_SECOND_DEVICE = _Kinship(odds=0.35)
 
 
 class Labeller:
@@ -78,11 +85,13 @@ class Labeller:
         if self._is_fridge(device, belief, now):
             best = int(np.where(self._cools, belief, -1).argmax())
             return self._labels[best], max(float(belief[best]), EVEN)
-        if unknown > EVEN:
-            belief[:] = 0
 
         odds, prior = np.array([self._kinship(device, label) for label in self._labels]).T
-        needed = max(_NEEDED_IN_A_TRIAL, unknown * (1 - prior.max()) if unknown <= EVEN else 0)
+        needed = _NEEDED_IN_A_TRIAL
+        if unknown > EVEN:
+            belief[:] = 0  # Only a likeness to a taught device can name it now.
+        else:
+            needed = max(needed, unknown * (1 - prior.max()))
         if now > _TRIAL:
             belief, prior = self._weigh_runs(device, belief, prior, seconds)
             needed = max(needed, _NEEDED)
@@ -152,13 +161,6 @@ class Labeller:
     def _is_other_motor(self, device: Device, kind: Kind) -> bool:
         watts = device.states[0, 0] * self._volts
         return bool(kind.two_motors and watts > _COMPRESSOR and _marks(device) > _MOTOR)
-
-
-_NEARLY_IT = _Kinship(odds=2.0, prior=0.6)
-_NEARLY_ITS_SIZE = _Kinship(odds=2.0)
-_LIKELY_SETTING = _Kinship(odds=0.7, prior=0.6)
-_POSSIBLE_SETTING = _Kinship(odds=0.7)
-_SECOND_DEVICE = _Kinship(odds=0.35)
 
 
 def _marks(device: Device) -> float:

@@ -30,15 +30,13 @@ class Scene:
 
     def new_device(self, step: Step) -> Device:
         """A device that this step switched on or off. It is not yet remembered."""
-        phasors = step.phasors if step.phasors[0] >= 0 else -step.phasors
-        device = Device(np.array([phasors]), step.variance)
+        device = Device(np.array([_switched(step)]), step.variance)
         self.namer.consult(device, step)
         return device
 
     def recognize(self, step: Step) -> Device:
         """The known device that this step switched on or off, or else a new one."""
-        phasors = step.phasors if step.phasors[0] >= 0 else -step.phasors
-        cost = compare(phasors, self.devices.states, step.variance).cost
+        cost = compare(_switched(step), self.devices.states, step.variance).cost
         if cost.min(initial=MATCH) < MATCH:
             return self.devices.owners[cost.argmin()]
         return self.new_device(step)
@@ -80,3 +78,8 @@ class Scene:
         base = self.new_load(Device(rest[None], no_noise), rest, no_noise, "guess")
         base.probability = probability
         self.running.start_base(base)
+
+
+def _switched(step: Step) -> FloatArray:
+    """The current of the load that a step switched, whether on or off."""
+    return step.phasors if step.phasors[0] >= 0 else -step.phasors

@@ -190,7 +190,7 @@ def _shuffled_noise(cycles: Tensor, gain: Tensor) -> Tensor:
     size = torch.linalg.vector_norm(noise, dim=2)
     usual = size.sort(1).values[:, int(_CALM_SHARE * length), None]
     # A larger difference is a load that switches, so it is masked out.
-    noise *= (gain / 2**0.5 * (size <= usual))[..., None]
+    noise *= torch.where(size <= usual, gain / 2**0.5, 0)[..., None]
     return noise.sub_(noise.mean(1, keepdim=True))
 
 
@@ -227,7 +227,7 @@ def make_up_cycles(
     # A dimmer conducts only after a delay, which is counted from each zero of the voltage.
     since_zero = (angle + np.pi / 2) % np.pi
     conducting = since_zero > uniform(0.3, 2.3)
-    dimmer = resistor * conducting
+    dimmer = np.where(conducting, resistor, 0)
     diode = np.sign(uniform(-1, 1)) * np.abs(resistor) * uniform(0.3, 1) + resistor
     kinds = np.stack([resistor, motor, rectifier, dimmer, diode])
     kind = rng.choice(len(kinds), count, p=[0.35, 0.25, 0.2, 0.13, 0.07])
