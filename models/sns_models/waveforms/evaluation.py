@@ -253,7 +253,7 @@ def _label_windows(
             begin[-1] = end[-1] - length
     true_seconds, found_seconds = np.zeros((2, len(begin), len(labels)))
     for column, label in enumerate(labels):
-        found_seconds[:, column] = logbook.seconds_on(label, begin, end)
+        found_seconds[:, column] = logbook.time_on(label).between(begin, end)
         for on, off in mixture.on.get(label, ()):
             true_seconds[:, column] += np.maximum(np.minimum(end, off) - np.maximum(begin, on), 0)
     lengths = (end - begin)[:, None]

@@ -1,5 +1,6 @@
 """Explain the first level of a recording, whose loads were not seen to start."""
 
+import math
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,7 @@ from sns_models.waveforms.running import NOTABLE_ERRORS, NOTABLE_SHARE, NOTABLE_
 from sns_models.waveforms.scene import Scene
 
 _MOST_TOGETHER = 3  # So many taught devices may make up the level.
+_MOST_GROUPS = 200_000  # So many sums are tried at most, which is every three of 107 devices.
 _FURTHER_DEVICE = 6.0  # The cost of each but the first, in the unit of `MATCH`.
 # Where the named labels fit the level, this share of it may be due to devices that are large.
 _NOTABLE_SHARE_IF_FITTING = 0.25
@@ -46,6 +48,8 @@ def _taught_parts(devices: Devices, step: Step) -> list[tuple[Device, FloatArray
     usual = np.array([device.states[0] for device in candidates])
     least_cost, parts = MATCH, []
     for count in range(2, min(_MOST_TOGETHER, len(candidates)) + 1):
+        if math.comb(len(candidates), count) > _MOST_GROUPS:
+            break
         groups = np.array(list(combinations(range(len(candidates)), count)))
         fit = compare(step.phasors, usual[groups].sum(axis=1), step.variance)
         cost = fit.cost + _FURTHER_DEVICE * (count - 1)

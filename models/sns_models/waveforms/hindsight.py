@@ -4,6 +4,7 @@ A stream must name a load as it starts. In the end, its length, its stop and its
 runs are known too.
 """
 
+from bisect import bisect_right
 from collections import defaultdict
 
 from sns_fast.toolkit import Seconds, Volts
@@ -38,7 +39,7 @@ def write_in_hindsight(scene: Scene, logbook: Logbook) -> None:
     for load in loads:
         logbook.runs.append((load.last_event(running.volts), load.joules))
         if load.label is not None:
-            logbook.named += [draw._replace(label=load.label) for draw in load.draws]
+            logbook.named[load.label] += load.draws
 
 
 def _is_borne_out(load: Load) -> bool:
@@ -64,6 +65,7 @@ def _with_elements_joined(loads: list[Load], volts: Volts) -> list[Load]:
     It must do so in most of its runs, or else heat for long and be no taught device.
     """
     washers = [load for load in loads if kind_of(load.label).heats]
+    longest = max((washer.seconds for washer in washers), default=0.0)
     resistors: dict[Device, list[Load]] = defaultdict(list)
     for load in loads:
         if is_element(load.first, load.variance, volts) and not kind_of(load.label).heats:
@@ -71,7 +73,8 @@ def _with_elements_joined(loads: list[Load], volts: Volts) -> list[Load]:
 
     joined = set()
     for device, runs in resistors.items():
-        within = [(run, washer) for run in runs if (washer := _washer_around(run, washers))]
+        pairs = [(run, _washer_around(run, washers, longest)) for run in runs]
+        within = [(run, washer) for run, washer in pairs if washer is not None]
         mostly = len(within) >= _MOSTLY * len(runs)
         for run, washer in within:
             if mostly or (run.seconds > _LONG_HEATING and not device.taught):
@@ -81,8 +84,14 @@ def _with_elements_joined(loads: list[Load], volts: Volts) -> list[Load]:
     return [load for load in loads if load not in joined]
 
 
-def _washer_around(run: Load, washers: list[Load]) -> Load | None:
-    for washer in washers:
-        if washer.start - _SLACK < run.start and run.end < washer.end + _SLACK:
+def _washer_around(run: Load, washers: list[Load], longest: Seconds) -> Load | None:
+    """The first of `washers` whose run holds this one.
+
+    They are in the order of their ends, and none lasts over `longest`, so only a few are tried.
+    """
+    first = bisect_right(washers, run.end, key=lambda washer: washer.end + _SLACK)
+    last = bisect_right(washers, run.start + longest + 2 * _SLACK, key=lambda washer: washer.end)
+    for washer in washers[first:last]:
+        if washer.start - _SLACK < run.start:
             return washer
     return None

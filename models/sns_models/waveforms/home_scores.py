@@ -151,20 +151,20 @@ def _follow(run: Run, home: sns_fast.Home, advance: Callable[[int], None]) -> Lo
 
 def _tally(home: sns_fast.Home, logbook: Logbook, labels: list[str]) -> dict[str, _Tally]:
     runs = home.runs()
-    tallies, truly_on, energies = {}, {}, {}
+    tallies, truly_on, found_on, energies = {}, {}, {}, {}
     for label in labels:
         true = [(run.on, run.off) for run in runs if run.label == label]
         found = [(run.start, run.time) for run, _ in logbook.runs if run.label == label]
         tallies[label] = _tally_events(true, found, home.seconds)
-        truly_on[label] = Energy(Draw(label, on, off, 1) for on, off in true)
-        energies[label] = logbook.energy_of(label)
+        truly_on[label] = Energy(Draw(on, off, 1) for on, off in true)
+        found_on[label], energies[label] = logbook.time_on(label), logbook.energy_of(label)
     for start in range(0, home.seconds, _DAY):
         edges = np.arange(start, min(start + _DAY, home.seconds) + 1, dtype=np.float64)
         power = home.power(start, int(edges[-1])).power.astype(np.float64)
         for label in labels:
             watts = power[:, home.labels.index(label)]
             on = truly_on[label].watts(edges) > 0.5
-            named = logbook.seconds_on(label, edges[:-1], edges[1:]) > 0.5
+            named = found_on[label].watts(edges) > 0.5
             tallies[label] += _Tally(
                 true_seconds=int(on.sum()),
                 named_seconds=int(named.sum()),

@@ -1,5 +1,6 @@
 """All that a follower found, kept for a timeline or a score."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from sns_models.waveforms.rows import Event
 class Draw(NamedTuple):
     """A mean power from one time to another: one load's, or the meter's."""
 
-    label: str | None
     start: Seconds
     end: Seconds
     watts: Watts
@@ -22,7 +22,7 @@ class Energy:
     """The joules of some draws, which may overlap, as a function of time."""
 
     def __init__(self, draws: Iterable[Draw]) -> None:
-        rows = np.array([(draw.start, draw.end, draw.watts) for draw in draws]).reshape(-1, 3)
+        rows = np.array(list(draws)).reshape(-1, 3)
         times = np.concatenate([[0.0], rows[:, 0], rows[:, 1]])
         order = np.argsort(times, kind="stable")
         watts = np.concatenate([[0.0], rows[:, 2], -rows[:, 2]])[order].cumsum()
@@ -45,8 +45,8 @@ class Logbook:
     def __init__(self, settings: Normalization, step: int) -> None:
         self.runs: list[tuple[Event, float]] = []
         """The last event of each, and its joules, which are estimated if the event has none."""
-        self.named: list[Draw] = []
-        """The draws of the loads that have a label. Both lists are filled at the end."""
+        self.named: dict[str, list[Draw]] = defaultdict(list)
+        """The draws of each label's loads. These and the runs are filled in at the end."""
         self.measured: list[Draw] = []
         """The meter's draws, from each change to the next."""
         self._voltage = settings.reference_voltage(1) / settings.cycle
@@ -78,9 +78,8 @@ class Logbook:
 
     def energy_of(self, label: str) -> Energy:
         """The energy of all loads of one label."""
-        return Energy(draw for draw in self.named if draw.label == label)
+        return Energy(self.named.get(label, []))
 
-    def seconds_on(self, label: str, starts: FloatArray, ends: FloatArray) -> FloatArray:
-        """For how long a label's loads run from each of `starts` to each of `ends`."""
-        own = (Draw(label, run.start, run.time, 1) for run, _ in self.runs if run.label == label)
-        return Energy(own).between(starts, ends)
+    def time_on(self, label: str) -> Energy:
+        """The seconds for which a label's loads run, as the joules of one watt for each."""
+        return Energy(Draw(run.start, run.time, 1) for run, _ in self.runs if run.label == label)

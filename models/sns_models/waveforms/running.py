@@ -2,7 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -24,6 +24,7 @@ NOTABLE_SHARE, NOTABLE_WATTS, NOTABLE_ERRORS = 0.03, 1.0, 4.0
 _STEADIEST_REST: Amperes = 0.1  # The rest drifts at least as much as a load of this size.
 _RESHAPING = 0.02  # The variance of a drift in shape, over that of a drift in size.
 _MOST_DRIFT = 0.5  # A load's share of a drift adds at most so much to its size.
+_LEAST_ROOM = 0.5  # The meter must have room for this share of a hidden load, or it started later.
 _MOST_LOADS = 24
 _MOST_GROWTHS = 64
 
@@ -31,6 +32,15 @@ Start: TypeAlias = Literal["step", "level", "guess"]
 """A load has a step of its own, is found later by the level, or is read from a sum of loads."""
 Stop: TypeAlias = Literal["step", "shared", "lost", "end"]
 """A load has a step of its own, shares a step, is not seen to stop, or outlasts the recording."""
+
+
+class _Growth(NamedTuple):
+    """A moment at which the rest grew."""
+
+    time: Seconds
+    amperes: Amperes
+    unclaimed: float
+    """The charge, in ampere seconds, that no running load had been credited with by then."""
 
 
 @dataclass(eq=False)
@@ -123,10 +133,11 @@ class Running:
         self.level: FloatArray = np.zeros(2 * HARMONICS)
         self.rest: FloatArray = np.zeros(2 * HARMONICS)
         self.time: Seconds = 0.0
-        self._charge = 0.0
+        self._charge = self._unclaimed = 0.0
         self._events: list[Event] = []
+        self._bases: list[Load] = []  # Those that have stopped too. A home has only a few.
         # The times at which the rest grew, each by more than at any later time.
-        self._growths: deque[tuple[Seconds, Amperes]] = deque(maxlen=_MOST_GROWTHS)
+        self._growths: deque[_Growth] = deque(maxlen=_MOST_GROWTHS)
 
     @property
     def devices(self) -> list[Device]:
@@ -163,7 +174,7 @@ class Running:
     def begin(self, time: Seconds, level: FloatArray) -> None:
         """Begin at the first level, in which a load of any size may be hidden."""
         self.time, self.level = time, level
-        self._growths.append((time, np.inf))
+        self._growths.append(_Growth(time, np.inf, 0.0))
 
     def advance(self, time: Seconds, charge: float, level: FloatArray) -> None:
         """Share out the energy until `time`.
@@ -187,10 +198,12 @@ class Running:
             amperes *= max(measured, 0) / amperes.sum()
         for load, own in zip(self.loads, amperes.tolist(), strict=True):
             self._credit(load, self.time, time, own)
+        unclaimed = max(measured - float(amperes.sum()), 0)
+        self._unclaimed += unclaimed * seconds
         if self.base is not None:
-            self._credit(self.base, self.time, time, max(measured - amperes.sum(), 0))
+            self._credit(self.base, self.time, time, unclaimed)
         if self._logbook is not None:
-            self._logbook.measured.append(Draw(None, self.time, time, measured * self.volts))
+            self._logbook.measured.append(Draw(self.time, time, measured * self.volts))
         self.time, self._charge = time, charge
 
     def start(self, load: Load) -> None:
@@ -202,6 +215,7 @@ class Running:
 
     def start_base(self, load: Load) -> None:
         self.base = load
+        self._bases.append(load)
         self._events.append(load.first_event(self.volts))
 
     def stop(self, load: Load, how: Stop) -> None:
@@ -235,24 +249,29 @@ class Running:
 
     def grow_rest(self, phasors: FloatArray) -> None:
         self.rest = self.rest + phasors
-        while self._growths and self._growths[-1][1] <= phasors[0]:
+        while self._growths and self._growths[-1].amperes <= phasors[0]:
             self._growths.pop()
         if phasors[0] > NOTABLE_WATTS / self.volts:
-            self._growths.append((self.time, phasors[0]))
+            self._growths.append(_Growth(self.time, phasors[0], self._unclaimed))
 
     def when_rest_grew(self, amperes: Amperes) -> Seconds:
         """The last time at which the rest grew by more than this, as far as is remembered."""
-        times = [time for time, growth in self._growths if growth > amperes]
-        return times[-1] if times else self._growths[0][0]
+        times = [growth.time for growth in self._growths if growth.amperes > amperes]
+        return times[-1] if times else self._growths[0].time
 
     def take_from_rest(self, load: Load) -> None:
         """Report a whole run that was hidden in the rest from its start until now."""
         amperes = min(load.phasors[0], self.rest[0])
+        if not self.generation:
+            amperes = self._fit_into_rest(load, amperes)
         self.rest = self.rest - load.phasors
         self.start(load)
         self._credit(load, load.start, self.time, amperes)
-        if self.base is not None:
-            self._credit(self.base, max(load.start, self.base.start), self.time, -amperes)
+        # A base load was credited with this energy, even if it has stopped since.
+        for base in self._bases:
+            start, end = max(load.start, base.start), self.time if base is self.base else base.end
+            if start < end:
+                self._credit(base, start, end, -amperes)
         self.stop(load, "step")
 
     def end_all(self) -> None:
@@ -265,9 +284,24 @@ class Running:
         events, self._events = self._events, []
         return events
 
+    def _fit_into_rest(self, load: Load, amperes: Amperes) -> Amperes:
+        """As much of a hidden load's current as the meter had room for since its start.
+
+        If that is far too little, the rest has crept up since, and the start is moved to later.
+        """
+        earlier = [growth for growth in self._growths if growth.time <= load.start]
+        room = self._unclaimed - earlier[-1].unclaimed
+        charge = amperes * (self.time - load.start)
+        if charge <= room:
+            return amperes
+        if room > _LEAST_ROOM * charge:
+            return amperes * room / charge
+        load.start = self.time - float(room / amperes)
+        return amperes
+
     def _credit(self, load: Load, start: Seconds, end: Seconds, amperes: Amperes) -> None:
         """Count so much of the first phasor, for this time, as a load's."""
         watts = float(amperes * self.volts)
         load.joules += watts * (end - start)
         if self._logbook is not None:
-            load.draws.append(Draw(load.label, start, end, watts))
+            load.draws.append(Draw(start, end, watts))

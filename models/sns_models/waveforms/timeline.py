@@ -15,7 +15,8 @@ def make_timeline(
     logbook: Logbook, recording: str, notes: list[str], *, simulated: bool, generation: bool
 ) -> Timeline:
     """The intervals of a recording that was followed to its end, and what they leave."""
-    named, measured = Energy(logbook.named), Energy(logbook.measured)
+    named = Energy(draw for draws in logbook.named.values() for draw in draws)
+    measured = Energy(logbook.measured)
     runs = sorted((run for run, _ in logbook.runs), key=lambda run: run.start)
     runs = [run for run in runs if run.time > run.start]
     starts, ends = np.array([(run.start, run.time) for run in runs]).reshape(-1, 2).T

@@ -320,6 +320,54 @@ def test_teaching_hides_no_load_that_the_network_hears_at_the_start(ear):
     assert labels_of(run, [(level, 0, 9)], end=60) == ["fan", "kettle"]
 
 
+def joules_of(logbook):
+    """Those of all runs, and the meter's."""
+    measured = sum(draw.watts * (draw.end - draw.start) for draw in logbook.measured)
+    return sum(joules for _, joules in logbook.runs), measured
+
+
+def test_a_load_that_was_hidden_in_a_base_load_that_has_stopped_counts_once(ear):
+    ear.network.misheard = {1}
+    logbook = logbook_of(ear, day_of([(RESISTOR, 0, 2), (FAN, 0, 5)], end=600))
+    joules = {(event.label, event.start, event.time): own for event, own in logbook.runs}
+    assert joules == pytest.approx({(None, 0, 120): 2400 * 120, ("fan", 0, 300): ONE_LOAD * 300})
+
+
+def test_a_load_that_crept_into_the_rest_gets_no_more_than_was_measured(ear):
+    """The fan rises with no edge, and each of the resistor's steps leaves a part in the rest."""
+    levels = [(0, 0 * FAN, True)]
+    for part in range(1, 6):
+        fan, time = FAN * part / 5, 1000 + 30 * part
+        levels += [(time, fan, False), (time + 1, fan + RESISTOR, True), (time + 2, fan, True)]
+    logbook = logbook_of(ear, [*levels, (1200, 0 * FAN, True)])
+    (fan,) = [event for event, _ in logbook.runs if event.label]
+    assert (fan.label, fan.start, fan.time) == ("fan", pytest.approx(1090), 1200)
+    claimed, measured = joules_of(logbook)
+    assert claimed == pytest.approx(measured)
+
+
+def test_each_of_many_washes_gets_its_own_heating(ear):
+    motor = shape_of("pump", CYCLE) / 4
+    run = relabelled(ear, ear.facts.labels, taught=[taught("washing_machine", motor)])
+    washes = [(motor, 10, 40), (motor, 60, 200), (motor, 230, 250)]
+    heating = [(RESISTOR, 15, 25), (RESISTOR, 61, 63), (RESISTOR, 210, 215), (RESISTOR, 240, 249)]
+    logbook = logbook_of(run, day_of(washes + heating))
+    motor_watts = 0.75 * 155.5 * np.cos(0.9)
+    washed = [motor_watts * own + 2400 * heated for own, heated in ((30, 10), (140, 2), (20, 9))]
+    assert [joules / 60 for event, joules in logbook.runs if event.label] == pytest.approx(washed)
+
+
+def test_hundreds_of_taught_devices_do_not_fill_the_memory_at_the_first_level(ear):
+    lamps = [taught("lamp", RESISTOR * (0.01 + n / 1e5)) for n in range(150)]
+    run = relabelled(ear, ear.facts.labels, taught=lamps)
+    tracemalloc.start()
+    labels = labels_of(run, [(FAN, 0, 9)], end=60)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert labels == ["fan"]
+    assert peak < 20e6  # The sums of every three would take 185 MB.
+
+
 def pushed(follower, voltage, current, cuts):
     """Each event, and the seconds that had been pushed when it came."""
     events = []
@@ -361,6 +409,16 @@ def test_a_streams_memory_is_flat(ear):
     growth = -held(4) + held(20)
     tracemalloc.stop()
     assert growth < 20_000  # the 80 events alone would take three times as much
+
+
+def test_empty_pieces_take_no_memory(ear):
+    follower = sns_models.follow(ear, RATE)
+    tracemalloc.start()
+    events = [event for _ in range(1000) for event in follower.push([], [])]
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert events == []
+    assert held < 20_000
 
 
 def test_a_stream_corrects_its_probe_and_refuses_what_is_no_recording(ear):
