@@ -341,7 +341,8 @@ def test_a_load_that_crept_into_the_rest_gets_no_more_than_was_measured(ear):
         levels += [(time, fan, False), (time + 1, fan + RESISTOR, True), (time + 2, fan, True)]
     logbook = logbook_of(ear, [*levels, (1200, 0 * FAN, True)])
     (fan,) = [event for event, _ in logbook.runs if event.label]
-    assert (fan.label, fan.start, fan.time) == ("fan", pytest.approx(1090), 1200)
+    # It drew as much as in 110 s at its full size, and the resistor's runs take under 1 s of that.
+    assert (fan.label, fan.start, fan.time) == ("fan", pytest.approx(1090, abs=1), 1200)
     claimed, measured = joules_of(logbook)
     assert claimed == pytest.approx(measured)
 
