@@ -130,9 +130,9 @@ def count_directions(
     `in_phase` is the part of each cycle's `rms` that is power. Both are of shape (cycles,).
     """
     drawing = feeding = 0
-    least = rms.dtype.type(least)
+    limit = rms.dtype.type(least)
     for cycle in range(len(rms)):
-        if rms[cycle] > least and abs(in_phase[cycle]) > power_factor * rms[cycle]:
+        if rms[cycle] > limit and abs(in_phase[cycle]) > power_factor * rms[cycle]:
             if in_phase[cycle] > 0:
                 drawing += 1
             else:
