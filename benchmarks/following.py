@@ -115,6 +115,13 @@ def measure():
             path.with_suffix(".part").replace(path)
 
 
+def f1_of_everything_on(result):
+    """The F1 of naming every scored label in every second."""
+    true_hours = sum(label["hours"] for label in result["labels"].values())
+    named_hours = len(result["labels"]) * 24 * result["home_days"]
+    return 2 * true_hours / (true_hours + named_hours)
+
+
 def score_table(scores):
     rows = []
     for name, results in scores.items():
@@ -125,6 +132,8 @@ def score_table(scores):
             keys = ("f1", "energy_assigned", "events_found", "events_right")
             figures = [f"{result[key]:.3f}" for key in keys]
             rows.append([title, f"{days:g}", f"{results['steps']:,}", 1, teaching, *figures])
+        trivial = f1_of_everything_on(results["untaught"])
+        rows.append([title, f"{days:g}", "", "", "Everything on", f"{trivial:.3f}", "", "", ""])
     method = ["Homes", "Days", "Steps", "Seeds", "Teaching"]
     return table([*method, "F1", "Energy", "Events found", "Events right"], rows)
 
